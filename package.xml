@@ -29,6 +29,7 @@
   <exec_depend>python3-msgpack</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-onnx</exec_depend>
   <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <!-- Version 2 is required. Ubuntu 24.04 packages version 1, so upgrade it there with pip. -->

@@ -23,7 +23,8 @@ def _conditions(args: Namespace) -> Conditions:
     from copark_ros.harness.run import Conditions
     from copark_ros.sim.disturbances import parse_disturbances
 
-    policy = PolicySettings(model=args.model.absolute()) if args.model else PolicySettings()
+    models = {key: path.absolute() for key in ("model", "hybrid_model") if (path := getattr(args, key))}
+    policy = PolicySettings(name=args.policy, sensors=args.sensors, tracker=args.tracker, **models)
     ackermann, files = args.kit == "ackermann", {"dbc": args.dbc.absolute()} if args.dbc else {}
     if args.kit and not ackermann:
         files["profile"] = profile_path(args.kit).absolute()
@@ -75,6 +76,21 @@ def run_eval(args: Namespace) -> int:
     return 0
 
 
+def run_plan(args: Namespace) -> int:
+    from copark_ros.harness.planning import plan_scenes, summary
+    from copark_ros.planning.planner import CLEARANCES_M, LEAST_CLEARANCE_M, MOST_CLEARANCE_M
+    from copark_ros.sim.scene import load_scenes
+
+    if args.clearance is not None and not LEAST_CLEARANCE_M <= args.clearance <= MOST_CLEARANCE_M:
+        raise InputError(f"--clearance {args.clearance}: give {LEAST_CLEARANCE_M} to {MOST_CLEARANCE_M} metres")
+    results = plan_scenes(load_scenes(args.scenes), args.out, [args.clearance] if args.clearance else CLEARANCES_M)
+    for name, each in results.items():
+        if each.reason:
+            print(f"{name}: no path: {each.reason}")
+    print(f"{summary(results)}\nReport: {args.out / 'report.html'}")
+    return 0
+
+
 def run_scenes(args: Namespace) -> int:
     from copark_ros.sim.generator import generate
 
@@ -105,8 +121,12 @@ def run_train(args: Namespace) -> int:
 
     own = tuple(load_scenes(args.scenes).values()) if args.scenes else ()
     args.out.mkdir(parents=True, exist_ok=True)
-    if args.stage == "all":
-        recipe.run_all(args.out, args.share, args.seed, args.model, own)
+    if args.stage == "hybrid" and not args.model:
+        recipe.run_hybrid(args.out, args.share, args.seed, own)
+    elif args.model:
+        recipe.carry_on(args.model, args.stage, args.out, args.share, args.seed, own)
+    elif args.stage == "all":
+        recipe.run_all(args.out, args.share, args.seed, own)
     else:
         recipe.run_stage(args.stage, args.out, args.share, args.seed, own)
     return 0

@@ -46,6 +46,11 @@ def _parser() -> argparse.ArgumentParser:
         "--disturb", action="append", default=[], metavar="NAME=VALUE", help="such as camera_black=all"
     )
     simulated.add_argument("--image-size", type=_size, default=(320, 180), metavar="WxH", help="default: 320x180")
+    policies, handing_over = ["auto", "copark", "planner", "hybrid"], "default: auto, which is copark until it stalls"
+    simulated.add_argument("--policy", choices=policies, default="auto", help=handing_over)
+    simulated.add_argument("--sensors", choices=["camera", "lidar"], default="camera", help="default: camera")
+    simulated.add_argument("--tracker", choices=["rear_wheel", "pure_pursuit"], default="rear_wheel", help="of paths")
+    simulated.add_argument("--hybrid-model", type=Path, metavar="FILE", help="from `copark train hybrid`")
     simulated.add_argument("--model", type=Path, help="an ONNX file from `copark train`; default: the shipped one")
     simulated.add_argument("--kit", metavar="PROFILE", help="a shipped profile's name, a profile file, or ackermann")
     simulated.add_argument("--dbc", type=Path, metavar="FILE", help="that kit's DBC")
@@ -63,9 +68,12 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = command("eval", "run the stack in lock-step over scenes", simulated, recorded)
     evaluate.add_argument("scenes", type=Path, metavar="SCENES", help="a scene file or a folder of them")
     evaluate.add_argument("--out", type=Path, required=True, metavar="DIR")
-    evaluate.add_argument("--policy", choices=["auto", "copark"], default="auto", help="auto, the default, runs copark")
-    evaluate.add_argument("--sensors", choices=["camera"], default="camera")
     evaluate.add_argument("--jobs", type=_whole(1, 1024), default=os.cpu_count(), help="default: one for each core")
+
+    plan = command("plan", "find a path for each scene, with its obstacles known")
+    plan.add_argument("scenes", type=Path, metavar="SCENES", help="a scene file or a folder of them")
+    plan.add_argument("--out", type=Path, required=True, metavar="DIR")
+    plan.add_argument("--clearance", type=float, metavar="M", help="insist on this; default: 0.1, or failing that less")
 
     scenes = command("scenes", "generate scenes", seeded)
     scenes.add_argument("--out", type=Path, required=True, metavar="DIR")
@@ -94,10 +102,9 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("--save-baseline", action="store_true", help="keep the result of a bag that has only sensors")
 
     train = command("train", "train the policy from nothing, or resume", seeded)
-    stages = ["all", "see", "drive", "join", "polish", "sharpen", "export"]
-    what = train.add_mutually_exclusive_group()
-    what.add_argument("stage", nargs="?", default="all", choices=stages)
-    what.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
+    stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "export", "hybrid"]
+    train.add_argument("stage", nargs="?", default="all", choices=stages)
+    train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")
     train.add_argument("--scenes", type=Path, help="your own, which make up a fifth of the training scenes")
     train.add_argument("--share", type=float, default=1.0, help="scales the length of training; default: 1")

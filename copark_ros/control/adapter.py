@@ -54,7 +54,7 @@ class KinematicAdapter:
             return command
         steer_rad = command.steer_rad / self._response[self._band(motion.speed_mps)]
         along, lateral, _ = relative(self._status.goal, motion.pose)
-        if self._status.has_goal and abs(along) < DAMPING_ZONE_M:
+        if self._status.has_goal and not self._status.stage and abs(along) < DAMPING_ZONE_M:  # a path does not weave
             steer_rad *= damping(motion.speed_mps, lateral)
         # The servo stops a dead band short of its command, so ask for that much more.
         steer_rad += min(self._dead_band_rad, max(-self._dead_band_rad, steer_rad - motion.steer_rad))

@@ -8,14 +8,12 @@ from numba import njit
 
 from copark_ros.core.geometry import Array, Hull
 
-MARGIN_M = 0.12
-# A car that finds itself inside the margin may edge along, but never nearer than this.
-FLOOR_M = 0.06
+MARGIN_M = 0.06
 REACTION_S = 0.5
 DECEL_MPS2 = 1.2
 CRAWL_MPS = 0.12
 CRAWL_STOP_M = 0.04
-SQUEEZE_MPS, SQUEEZE_MPS_PER_M = 0.2, 2.0  # the speed past something at the margin, and its rise with more room
+SQUEEZE_MPS, SQUEEZE_MPS_PER_M = 0.1, 2.0  # the speed past something at the margin, and its rise with more room
 STEER_RATE_RADPS, STEER_DELAY_S = 0.5, 0.25
 STANDING_MPS = 0.02
 
@@ -95,15 +93,12 @@ def sweep(
     """For a wanted (steering, speed): the steering that may be commanded, and the free travel along it."""
     wanted_rad, wanted_mps = wanted
     reach = stopping_distance(max(abs(wanted_mps), abs(speed_mps))) + 0.3
-    near, count, nearest = np.empty((4, len(xs)), f32), 0, 1.0
+    near, count = np.empty((4, len(xs)), f32), 0
     for i in range(len(xs)):
         gap = _gap(f32(xs[i] - hull[0]), ys[i], f32(hull[1]), f32(hull[2]))
-        near[0, count], near[1, count], near[2, count] = xs[i], ys[i], gap
+        # What is already inside the margin may be passed or left, but not approached.
+        near[0, count], near[1, count], near[2, count] = xs[i], ys[i], min(MARGIN_M, gap - 1e-4)
         count += gap < 1.6 * reach + MARGIN_M
-        nearest = min(nearest, gap)
-    margin = min(MARGIN_M, max(FLOOR_M, nearest - 0.01))
-    for i in range(count):
-        near[2, i] = min(margin, near[2, i] - 1e-4)
 
     reach = math.copysign(reach, wanted_mps)
     if speed_mps * math.copysign(1.0, wanted_mps) < STANDING_MPS:

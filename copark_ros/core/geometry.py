@@ -33,6 +33,17 @@ def relative(a_from_b: Pose, a_from_c: Pose) -> Pose:
     return cos * dx + sin * dy, cos * dy - sin * dx, wrap(a_from_c[2] - a_from_b[2])
 
 
+def inverse(a_from_b: Pose) -> Pose:
+    return relative(a_from_b, (0.0, 0.0, 0.0))
+
+
+def along_arc(pose: Pose, bend: float, length_m: float) -> Pose:
+    """Where a car ends up. `bend` is the curvature, left positive; reverse is a negative length. Yaw is not wrapped."""
+    half = bend * length_m / 2
+    chord = length_m * (math.sin(half) / half if abs(half) > 1e-9 else 1.0)
+    return pose[0] + chord * math.cos(pose[2] + half), pose[1] + chord * math.sin(pose[2] + half), pose[2] + 2 * half
+
+
 def transform(a_from_b: Pose, points_b: ArrayLike) -> Array:
     cos, sin = math.cos(a_from_b[2]), math.sin(a_from_b[2])
     return np.asarray(points_b) @ np.array([[cos, sin], [-sin, cos]]) + a_from_b[:2]
@@ -43,6 +54,11 @@ def rectangle(pose: Pose, hull: Hull) -> Array:
     centre, half_length, half_width = hull
     back, front = centre - half_length, centre + half_length
     return transform(pose, [(back, -half_width), (front, -half_width), (front, half_width), (back, half_width)])
+
+
+def outside_m(points: Array, hull: Hull) -> Array:
+    """By how much the hull must grow on every side to reach each point. Negative inside."""
+    return np.maximum(np.abs(points[:, 0] - hull[0]) - hull[1], np.abs(points[:, 1]) - hull[2])
 
 
 def hull_ray(x: Any, y: Any, centre: Any, half_length: Any, half_width: Any) -> tuple[Any, Any]:

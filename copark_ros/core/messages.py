@@ -12,6 +12,7 @@ from copark_ros.core.lens import Lens
 
 MILLISECOND, SECOND = 1_000_000, 1_000_000_000
 NEVER_NS = -(10**18)  # the stamp of a value that has not arrived yet
+CELL_M = 0.1  # of the occupancy grid
 PULSE_VALUES = 256  # wheel pulse counts wrap here
 
 Mail = Mapping[str, Sequence[Any]]  # the values on each topic, oldest first
@@ -69,6 +70,16 @@ class Echoes:
     first_rad: float = 0.0
     step_rad: float = 0.0
     beam_rad: float = 0.0
+    step_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One sweep of a LiDAR: float32 rows of x, y and z in its own frame, and seconds after the stamp."""
+
+    stamp_ns: int
+    sensor: int
+    points: Array
 
 
 @dataclass(frozen=True)
@@ -189,6 +200,8 @@ class Status:
     goal_y_m: float = 0.0
     goal_yaw_rad: float = 0.0
     emergency: bool = False
+    stage: str = ""  # of following a path; empty while the network drives
+    assisted: bool = False  # the planner has taken over during this manoeuvre
 
     @property
     def driving(self) -> bool:
@@ -202,7 +215,7 @@ class Status:
 
     @property
     def text(self) -> str:
-        return f"{self.state}: {self.reason}" if self.reason else str(self.state)
+        return f"{self.state}: {self.reason or self.stage}" if self.reason or self.stage else str(self.state)
 
 
 @dataclass(frozen=True)
@@ -226,8 +239,56 @@ class Cloud:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """Cells in odom, by y and x, from the corner given: 100 occupied, 0 free, -1 unknown."""
+
+    stamp_ns: int
+    corner_m: tuple[float, float]
+    cells: Array
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The grid's obstacles in odom: rows of x0, y0, x1, y1, thickness to each side and expected error."""
+
+    stamp_ns: int
+    edges: Array
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What the odometry lacks, by scan matching."""
+
+    stamp_ns: int
+    travel_m: float
+    turn_rad: float
+
+
+@dataclass(frozen=True)
+class Errand:
+    """Asks for a path. `before` is the car's arc at the start, and `bumps` are points to avoid beside the outline."""
+
+    stamp_ns: int
+    start: Pose
+    goal: Pose
+    before: tuple[float, float]
+    bumps: tuple[tuple[float, ...], ...] = ()
+    optional: bool = False  # there is a path already, so a short search will do
+
+
+@dataclass(frozen=True)
+class Route:
+    """Arcs of curvature and signed length, or the reason why there are none. An answer has its errand's stamp."""
+
+    stamp_ns: int
+    start: Pose = (0.0, 0.0, 0.0)
+    arcs: tuple[tuple[float, float], ...] = ()
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Insight:
-    """What the policy node made of one camera set."""
+    """What the policy node made of one camera set, or one round of the LiDARs."""
 
     stamp_ns: int
     front_m: float
@@ -236,6 +297,9 @@ class Insight:
     arrived: bool = False
     paused: bool = False
     fault: str = ""
+    stage: str = ""
+    hindrance: str = ""  # why the policy has no move to make
+    assisted: bool = False
 
 
 @dataclass(frozen=True)

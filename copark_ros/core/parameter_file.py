@@ -12,7 +12,7 @@ from copark_ros.core.files import InputError, read_yaml, shipped, validate
 from copark_ros.core.geometry import Array
 from copark_ros.core.settings import ImuSettings, Settings
 
-FILES = (("can", "profile"), ("can", "dbc"), ("policy", "model"))
+FILES = (("can", "profile"), ("can", "dbc"), ("policy", "model"), ("policy", "hybrid_model"))
 POSE_KEYS = {"position_m", "yaw_rad", "pitch_rad", "roll_rad"}
 OPTICAL_FROM_CAMERA = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
 

@@ -1,17 +1,19 @@
 """Everything that a parameter file can set. `params/vehicle.yaml` explains each key."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from copark_ros.core import topics
 from copark_ros.core.files import Strict, shipped
-from copark_ros.core.vehicle import Angle, Offset, Rig, Topic, Vehicle
+from copark_ros.core.vehicle import Angle, Offset, Rig, Topic, Vehicle, surround_rig
 
 SHIPPED_MODEL = Path(__file__).resolve().parents[1] / "policy" / "copark.onnx"
-MAX_RANGE_SENSORS = 32
+SHIPPED_HYBRID_MODEL = SHIPPED_MODEL.with_name("hybrid.onnx")
+MAX_RANGE_SENSORS, MAX_LIDARS = 32, 6
 
 Gain = Annotated[float, Field(ge=0.7, le=1.4)]
 Button = Annotated[int, Field(ge=0, le=63)]
@@ -45,6 +47,7 @@ class ChassisSettings(Strict):
     brake_mps2: float = Field(default=8.0, ge=3, le=12)
     creep_mps2: float = Field(default=0.45, ge=0, le=1.5)
     creep_mps: float = Field(default=1.6, ge=0.3, le=4)
+    steer_delay_s: float = Field(default=0.15, ge=0, le=0.25)
 
 
 class ImuSettings(Strict):
@@ -74,6 +77,14 @@ class RangeSensor(Strict):
     yaw_rad: Angle
 
 
+class Lidar(Strict):
+    topic: Topic
+    kind: Literal["cloud", "scan"] = "cloud"
+    position_m: tuple[Offset, Offset, Annotated[float, Field(ge=0.1, le=2.4)]]
+    rpy_rad: tuple[Angle, Angle, Angle]
+    min_range_m: float = Field(default=0.5, ge=0.02, le=2)
+
+
 class AdapterSettings(Strict):
     band_edges_mps: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] = (0.83, 2.22)
     gains: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.0)
@@ -87,7 +98,11 @@ class AdapterSettings(Strict):
 
 
 class PolicySettings(Strict):
+    name: Literal["auto", "copark", "planner", "hybrid"] = "auto"
+    sensors: Literal["camera", "lidar"] = "camera"
+    tracker: Literal["rear_wheel", "pure_pursuit"] = "rear_wheel"
     model: Path = SHIPPED_MODEL
+    hybrid_model: Path = SHIPPED_HYBRID_MODEL
     max_speed_mps: float = Field(default=1.2, ge=0.3, le=1.2)
     vision_checked: str | None = None
 
@@ -97,6 +112,7 @@ class Settings(Strict):
     cameras: Rig
     imu: ImuSettings = ImuSettings()
     range_sensors: tuple[RangeSensor, ...] = Field(default=(), max_length=MAX_RANGE_SENSORS)
+    lidars: tuple[Lidar, ...] = Field(default=(), max_length=MAX_LIDARS)
     joystick: JoystickSettings = JoystickSettings()
     output: Literal["can", "ackermann"] = "can"
     can: CanSettings = Field(default_factory=CanSettings)
@@ -105,7 +121,16 @@ class Settings(Strict):
     adapter: AdapterSettings = AdapterSettings()
     policy: PolicySettings = PolicySettings()
 
-    @field_validator("range_sensors", mode="before")
+    @model_validator(mode="before")
+    @classmethod
+    def _cameras_optional(cls, given: Any) -> Any:
+        """With LiDAR, the network is shown what cameras in the usual places would measure."""
+        with suppress(TypeError, KeyError, ValidationError):  # each field reports its own error
+            if given["policy"]["sensors"] == "lidar" and not given.get("cameras"):
+                return {**given, "cameras": surround_rig(Vehicle.model_validate(given["vehicle"]))}
+        return given
+
+    @field_validator("range_sensors", "lidars", mode="before")
     @classmethod
     def _none_listed(cls, given: object) -> object:
         return () if given is None else given
@@ -122,9 +147,15 @@ class Settings(Strict):
         return self.output != "can" or not (self.can.interface == "virtual" or in_software)
 
     @model_validator(mode="after")
+    def _has_its_sensors(self) -> "Settings":
+        if self.policy.sensors == "lidar" and not self.lidars:
+            raise ValueError("policy.sensors is lidar, but none is listed; add them under lidars")
+        return self
+
+    @model_validator(mode="after")
     def _topics_differ(self) -> "Settings":
         names = [*self.image_topics, self.imu.topic, self.joystick.topic, *dict(self.ackermann).values()]
-        names += [sensor.topic for sensor in self.range_sensors]
+        names += [sensor.topic for sensor in (*self.range_sensors, *self.lidars)]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"the topic {name} is given twice; give each sensor its own")

@@ -28,6 +28,11 @@ class Vehicle(Strict):
         return self.rear_overhang_m + self.wheelbase_m + self.front_overhang_m
 
     @property
+    def lock_bend(self) -> float:
+        """The curvature at full lock."""
+        return math.tan(self.max_steer_rad) / self.wheelbase_m
+
+    @property
     def hull(self) -> Hull:
         return self.length_m / 2 - self.rear_overhang_m, self.length_m / 2, self.width_m / 2
 

@@ -15,7 +15,8 @@ from copark_ros.doctor.signs import Signs
 from copark_ros.doctor.vision import VisionCheck
 from copark_ros.ros.wires import Wire, wires
 from copark_ros.sensing.fusion import MotionFusion
-from copark_ros.sensing.ingest import CameraIngest
+from copark_ros.sensing.ingest import ingest
+from copark_ros.sensing.mapping import Mapping as Mapper
 from copark_ros.stack.graph import CAR_OUTPUTS
 from copark_ros.vehicle.actuation import GRAVITY_MPS2
 from copark_ros.vehicle.codec import Codec
@@ -27,6 +28,7 @@ NEEDS = {
     **dict.fromkeys(topics.IMAGES, (9.5, 0.1)),
     topics.IMU: (45, 0.04),
     topics.RANGES: (5, 0.1),
+    topics.SCANS: (9.5, 0.2),
     topics.JOY: (15, 0.05),
     topics.DRIVE_REPORT: (19, 0.04),
 }
@@ -36,8 +38,9 @@ class Examination:
     def __init__(self, settings: Settings, vision: bool) -> None:
         self._settings, self._wires = settings, wires(settings)
         self._codec = Codec(settings) if settings.output == "can" else None
-        self._reader, self._fusion, self._ingest = reader(settings), MotionFusion(settings), CameraIngest(settings)
+        self._reader, self._fusion, self._ingest = reader(settings), MotionFusion(settings), ingest(settings)
         self._signs, self._vision = Signs(settings), VisionCheck(settings) if vision else None
+        self._mapper = Mapper(settings) if settings.lidars else None
         self._base_from_imu = euler2mat(*settings.imu.rpy_rad)
         self._heard: dict[Any, list[tuple[int, int]]] = defaultdict(list)  # arrivals and stamps, by wire or by CAN id
         self._forces: list[np.ndarray] = []
@@ -56,6 +59,7 @@ class Examination:
         inputs |= self._reader.step(now_ns, inputs) if inputs[topics.CAN_IN] or inputs[topics.DRIVE_REPORT] else {}
         inputs |= self._fusion.step(now_ns, inputs)
         inputs |= self._ingest.step(now_ns, inputs)
+        inputs |= self._mapper.step(now_ns, inputs) if self._mapper else {}
         self._motion = newest(inputs, topics.MOTION, self._motion)
         for chassis in inputs[topics.CHASSIS]:
             if chassis.stamp_ns > self._chassis.stamp_ns and self._forces:
@@ -65,7 +69,7 @@ class Examination:
         self._dead_man |= {each.dead_man for each in inputs[topics.CHASSIS] if button is None}
         self._dead_man |= {button in each.down for each in inputs[topics.JOY] if button is not None}
         if now_ns - self._began_ns > WARM_UP_NS:
-            for topic in (topics.CHASSIS, topics.MOTION, topics.CAMERA_HEALTH):
+            for topic in (topics.CHASSIS, topics.MOTION, topics.CAMERA_HEALTH, topics.MAPPING_HEALTH):
                 self._faults.update((topic, each.fault) for each in inputs[topic] if each.fault)
         for views in inputs[topics.VIEWS] if self._vision and self._motion.stamp_ns != NEVER_NS else ():
             assert self._vision
@@ -89,7 +93,10 @@ class Examination:
         found = [Finding("FAIL", "input", error) for error in dict.fromkeys(self.errors)]
         found += [self._topic(t, wire, advertised) for t in CAR_OUTPUTS for wire in self._wires.get(t, ())]
         found += self._bus() if self._codec else []
-        found.append(judged("cameras", self._faults.get(topics.CAMERA_HEALTH, ""), "their pictures suit the model"))
+        if self._settings.policy.sensors == "camera":
+            found.append(judged("cameras", self._faults.get(topics.CAMERA_HEALTH, ""), "their pictures suit the model"))
+        if self._mapper:
+            found.append(judged("LiDARs", self._faults.get(topics.MAPPING_HEALTH, ""), "their sweeps fill the grid"))
         found += [self._gravity()] if self._forces else []
         found += [Finding("FAIL", "odometry", fault)] if (fault := self._faults.get(topics.MOTION)) else []
         if self._motion.stamp_ns - self._began_ns > RESTED_NS and not (self._rolled or self._motion.gyro_settled):

@@ -60,6 +60,8 @@ def evaluate(
         pool.shutdown(cancel_futures=True)
     scores = {name: run.result() for name, run in runs.items()}
     disturbed = ", ".join(f"{k}={v}" for k, v in conditions.disturbances.model_dump(exclude_defaults=True).items())
-    width, height = conditions.image_size
-    report.write_summary(out, scores, f"Seed {conditions.seed}, {width}x{height} cameras, {disturbed or 'undisturbed'}")
+    policy = conditions.policy
+    sensors = "{}x{} cameras".format(*conditions.image_size) if policy.sensors == "camera" else "LiDAR"
+    described = f"Policy {policy.name}, seed {conditions.seed}, {sensors}, {disturbed or 'undisturbed'}"
+    report.write_summary(out, scores, described)
     return scores

@@ -14,6 +14,7 @@ from copark_ros.sim.cameras import DEFAULT_SIZE
 from copark_ros.sim.car import SimulatedCar
 
 EVERY_NTH_CAMERA_SET = 2
+MOST_POINTS = 800
 SHOWN = (topics.VIEWS, topics.OBSTACLES, topics.STATUS, topics.COMMAND)
 
 
@@ -32,7 +33,7 @@ class Film:
 
     def __call__(self, time_s: float, car: SimulatedCar, mail: Mail) -> None:
         self._latest.update({topic: mail[topic][-1] for topic in (*SHOWN, *topics.IMAGES) if mail.get(topic)})
-        if topics.IMAGES[-1] not in mail:
+        if topics.IMAGES[-1] not in mail and topics.SCANS not in mail:
             return
         self._camera_sets += 1
         if self._camera_sets % EVERY_NTH_CAMERA_SET == 0:
@@ -41,6 +42,7 @@ class Film:
         pictures = [
             cv2.resize(self._latest[topic].pixels, DEFAULT_SIZE, interpolation=cv2.INTER_AREA)
             for topic in topics.IMAGES
+            if topic in self._latest
         ]
         self.frames.append(
             {
@@ -50,8 +52,13 @@ class Film:
                 "speed": [float(car.state[dynamics.SPEED]), command.speed_mps if command else 0],
                 "steer": [float(car.state[dynamics.STEER]), command.steer_rad if command else 0],
                 "status": status.text if status else "",
-                "points_cm": (100 * obstacles.points[:, :2]).round().astype(int).tolist() if obstacles else [],
-                "cameras": _mosaic(pictures),
+                "points_cm": (100 * obstacles.points[:: 1 + len(obstacles.points) // MOST_POINTS, :2])
+                .round()
+                .astype(int)
+                .tolist()
+                if obstacles
+                else [],
+                "cameras": _mosaic(pictures) if pictures else "",
                 "views": _mosaic(np.split(views.pixels, 4)) if views else "",
             }
         )

@@ -18,6 +18,7 @@ from copark_ros.sim import dynamics
 from copark_ros.sim.cameras import DEFAULT_SIZE
 from copark_ros.sim.car import DT_NS, DT_S, WHEEL_RADIUS_M, SimulatedCar
 from copark_ros.sim.disturbances import Disturbances
+from copark_ros.sim.lidars import corner_lidars
 from copark_ros.sim.measure import clearance_at
 from copark_ros.sim.scene import Scene
 from copark_ros.sim.ultrasonics import bumper_sensors
@@ -54,6 +55,7 @@ class Conditions:
             vehicle=scene.vehicle,
             cameras=surround_rig(scene.vehicle, self.image_size),
             range_sensors=bumper_sensors(scene.vehicle) if self.ultrasonics else (),
+            lidars=corner_lidars(scene.vehicle) if self.policy.sensors == "lidar" else (),
             joystick=JoystickSettings() if on_can else JoystickSettings(dead_man_button=4, arm_button=0),
             output="ackermann" if self.ackermann else "can",
             can=can,
@@ -74,6 +76,7 @@ class Run:
     poses: list[Pose] = field(default_factory=list)
     movers: list[list[Pose]] = field(default_factory=list)  # for each time, every mover's pose
     clearance_m: float = CLEARANCE_LIMIT_M
+    assisted: bool = False
 
     def to_json(self) -> dict[str, Any]:
         tracks = [
@@ -82,7 +85,7 @@ class Run:
         return {
             "outcome": self.outcome,
             "reason": self.reason,
-            "assisted": False,
+            "assisted": self.assisted,
             "t_s": self.t_s,
             "poses": self.poses,
             "movers": [{"track": track} for track in tracks],
@@ -126,6 +129,7 @@ def run_scene(scene: Scene, host: SteppedHost, conditions: Conditions, *watchers
             inputs[topics.GOAL] = [Click(now_ns, "odom", click)]
         outputs = host.tick(now_ns, inputs)
         status = newest(outputs, topics.STATUS, status)
+        run.assisted |= status.assisted
         run.clearance_m = min(run.clearance_m, _clearance(car, local, edges))
         rest_s = rest_s + DT_S if car.state[dynamics.SPEED] == 0 else 0.0
         for watch in watchers:

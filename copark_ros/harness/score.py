@@ -23,6 +23,7 @@ class Score:
     gear_changes: int
     duration_s: float
     clearance_m: float
+    assisted: bool = False
 
 
 def _gear_changes(run: Run) -> int:
@@ -51,7 +52,8 @@ def score(scene: Scene, run: Run) -> Score:
         verdict = "over_line"
     else:
         verdict = "parked" if run.t_s[-1] <= scene.time_limit_s else "timeout"
-    return Score(verdict, run.reason, position_m, heading_deg, _gear_changes(run), run.t_s[-1], run.clearance_m)
+    measures = position_m, heading_deg, _gear_changes(run), run.t_s[-1], run.clearance_m
+    return Score(verdict, run.reason, *measures, run.assisted)
 
 
 def summarise(scores: list[Score]) -> dict[str, str]:
@@ -60,6 +62,7 @@ def summarise(scores: list[Score]) -> dict[str, str]:
     row = {
         "runs": str(len(scores)),
         "parked": f"{len(parked) / len(scores):.1%}",
+        "unassisted": f"{sum(not each.assisted for each in parked) / len(scores):.1%}",
         "contacts": str(sum(each.verdict == "contact" for each in scores)),
         "false claims": str(sum(each.verdict in ("missed", "over_line") for each in scores)),
     }

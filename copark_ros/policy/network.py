@@ -13,6 +13,7 @@ from copark_ros.core.geometry import Array, Pose, transform
 from copark_ros.core.settings import Settings
 from copark_ros.policy import interface
 from copark_ros.sensing import view
+from copark_ros.sensing.fans import as_columns
 
 
 class Answer(NamedTuple):
@@ -21,16 +22,24 @@ class Answer(NamedTuple):
     columns: Array  # x, y, expected error, and 1 where the column ends on an obstacle
     rays: Array
 
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.command).all() and np.isfinite(self.columns).all())
 
-def open_model(path: Path) -> onnxruntime.InferenceSession:
+
+def _session(model: Path | bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the other cores belong to the other nodes
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def open_model(path: Path, kind: str = interface.FORMAT) -> onnxruntime.InferenceSession:
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        session = _session(path)
     except Exception:  # ONNX Runtime's errors share no base class
         raise InputError(f"{path}: not a readable ONNX model; make one with `copark train`") from None
-    if session.get_modelmeta().custom_metadata_map.get("copark_format") != interface.FORMAT:
-        raise InputError(f"{path}: not a CoPark model of format {interface.FORMAT}; make one with `copark train`")
+    if session.get_modelmeta().custom_metadata_map.get("copark_format") != kind:
+        raise InputError(f"{path}: not a CoPark model of format {kind}; make one with `copark train`")
     return session
 
 
@@ -55,3 +64,26 @@ class Network:
             if turn:
                 fan[:, :2] = transform((x, y, turn), fan[:, :2] - (x, y))
         return answer
+
+
+class RayNetwork:
+    """The same graph from its rays onwards, for a car that measures its distances."""
+
+    def __init__(self, settings: Settings) -> None:
+        import onnx
+
+        open_model(settings.policy.model)
+        driver = onnx.utils.Extractor(onnx.load(settings.policy.model)).extract_model(
+            ["rays", "body", "target", "motion", "cache", "memory"], ["command", "next_memory"]
+        )
+        self._session, self._hull = _session(driver.SerializeToString()), settings.vehicle.hull
+        self._cameras = view.camera_positions(settings.cameras)
+        self._body = np.array(interface.body(settings.vehicle), np.float32)
+        as_columns(np.zeros((0, 4), np.float32), self._cameras, self._hull)  # compiles now, never during a manoeuvre
+
+    def __call__(self, points: Array, **state: ArrayLike) -> Answer:
+        """`points` are `Cloud` rows."""
+        columns, rays = as_columns(points, self._cameras, self._hull)
+        feed = {name: np.asarray(values, np.float32) for name, values in state.items()}
+        command, memory = self._session.run(None, feed | {"rays": rays, "body": self._body})
+        return Answer(command, memory, columns, rays)

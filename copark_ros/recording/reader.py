@@ -43,6 +43,8 @@ def decoder(topic: str, kind: str, sensor: int = 0) -> Callable[[bytes], Any]:
         conversion = sensors.COMPRESSED_IMAGE if kind.endswith("CompressedImage") else sensors.RAW_IMAGE
     elif topic == topics.RANGES:
         conversion = sensors.echoes(sensor, "scan" if kind.endswith("LaserScan") else "range")
+    elif topic == topics.SCANS:
+        conversion = sensors.sweeps(sensor, "scan" if kind.endswith("LaserScan") else "cloud")
     else:
         conversion = {**CAR_CONVERSIONS, **OFF_THE_WIRE}.get(topic) or CONVERSIONS[VALUE_TYPES[topic]]
 
@@ -62,9 +64,8 @@ class Recorded:
 
     def __init__(self, message: Message) -> None:
         name, self.key = message.topic, message.sequence
-        ranges = name.startswith(BAG_NAMES[topics.RANGES])
-        self.topic = topics.RANGES if ranges else GRAPH_NAMES.get(name, name)
-        self._source = message.kind, int(name.rpartition("_")[2]) if ranges else 0
+        stem = name.rstrip("0123456789")
+        self.topic, self._source = GRAPH_NAMES.get(stem, name), (message.kind, int(name.removeprefix(stem) or 0))
         self._data: bytes | None = message.data
 
     @property

@@ -12,22 +12,21 @@ from pathlib import Path
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.serialization import deserialize_message
 from std_msgs.msg import UInt8MultiArray
 
 from copark_ros.core import topics
 from copark_ros.core.messages import SECOND, Mail, State
 from copark_ros.core.settings import Settings
+from copark_ros.recording.reader import decoder
 from copark_ros.recording.writer import BagWriter, Description
-from copark_ros.ros.convert import CONVERSIONS
 from copark_ros.ros.host import LAST_BRAKING_S
-from copark_ros.ros.journal import JOURNAL_QOS, JOURNAL_TOPIC, Journal, Step, unpack
+from copark_ros.ros.journal import BAG_NAMES, JOURNAL_QOS, JOURNAL_TOPIC, Journal, Step, unpack
 from copark_ros.ros.node import on_ending_signal, ros_node
-from copark_ros.stack.graph import GRAPH, VALUE_TYPES
+from copark_ros.stack.graph import GRAPH
 from copark_ros.stack.supervisor import CANCELLED
 
 BEFORE_NS, AFTER_NS = 10 * SECOND, SECOND
-FLUSH_S = 0.4
+BULKY = (*topics.IMAGES, BAG_NAMES[topics.SCANS])  # left out of what a fault saves
 
 
 def _named_by_time(folder: Path, what: str) -> Path:
@@ -49,13 +48,13 @@ class Recorder:
         except OSError as error:
             _say(f"{bag}: {error.strerror}; this run is not recorded")
         self._recent: deque[Step] = deque()
-        self._armed, self._flushed, self.steps = False, 0.0, 0
+        self._armed, self.steps = False, 0
         self._fault_ns: int | None = None
 
     def take(self, step: Step) -> None:
         self.steps += 1
         self._on_disk(lambda bag: bag.write(step))
-        self._recent.append(step._replace(inputs=[each for each in step.inputs if each.name not in topics.IMAGES]))
+        self._recent.append(step._replace(inputs=[each for each in step.inputs if not each.name.startswith(BULKY)]))
         while abs(step.now_ns - self._recent[0].now_ns) > BEFORE_NS + 2 * AFTER_NS:
             self._recent.popleft()
         if self._is_fault(step) and self._fault_ns is None:
@@ -65,17 +64,14 @@ class Recorder:
         self.tend()
 
     def tend(self) -> None:
-        if time.monotonic() - self._flushed > FLUSH_S:
-            self._flushed = time.monotonic()
-            self._on_disk(BagWriter.flush)
+        self._on_disk(BagWriter.tend)
 
     def _is_fault(self, step: Step) -> bool:
         """The writer's word counts too, since the supervisor may be what has failed."""
         was_armed, fault = self._armed, False
         for entry in step.outputs:
             if entry.name == topics.STATUS or (entry.name == topics.WRITER_HEALTH and was_armed):
-                conversion = CONVERSIONS[VALUE_TYPES[entry.name]]
-                value = conversion.from_ros(deserialize_message(entry.data, conversion.message))
+                value = decoder(entry.name, entry.kind)(entry.data)
                 if entry.name == topics.STATUS:
                     self._armed = value.driving or value.state == State.SECURING
                     fault |= value.state == State.STOPPED and value.reason != CANCELLED
@@ -141,14 +137,11 @@ def lockstep_recording(
     settings: Settings, bag: Path, raw_frames: bool = False, **notes: str
 ) -> Iterator[Callable[[str, int, Mail, Mail], None]]:
     """Gives a witness for `LockStep`."""
-    journals, flushed = {entry.name: Journal(settings, entry.name, raw_frames) for entry in GRAPH}, 0.0
+    journals = {entry.name: Journal(settings, entry.name, raw_frames) for entry in GRAPH}
     with closing(BagWriter(bag, Description(settings), raw_frames, **notes)) as writer:
 
         def witness(node: str, now_ns: int, inputs: Mail, outputs: Mail) -> None:
-            nonlocal flushed
             writer.write(journals[node].note_mail(now_ns, inputs, outputs))
-            if time.monotonic() - flushed > FLUSH_S:
-                writer.flush()
-                flushed = time.monotonic()
+            writer.tend()
 
         yield witness

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 from collections import Counter, defaultdict
 from contextlib import closing
 from pathlib import Path
@@ -13,18 +14,21 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import String
 
 from copark_ros.core.parameter_file import kit_names, profile_path
-from copark_ros.core.settings import SHIPPED_MODEL, CanSettings, Settings
+from copark_ros.core.settings import CanSettings, PolicySettings, Settings
 from copark_ros.recording.definitions import definition
 from copark_ros.ros.journal import Entry, Step
 from copark_ros.stack.graph import GRAPH
 
 FORMAT = "1"
 STEPS_TOPIC = "/copark/steps"
+FLUSH_S = 0.4
 REMEMBERED = 48  # keys on each topic; a value that several nodes account for is written once
 
 
 def model_hash(settings: Settings) -> str:
-    return hashlib.sha256(settings.policy.model.read_bytes()).hexdigest()
+    policy = settings.policy
+    models = (policy.model, policy.hybrid_model) if policy.name == "hybrid" else (policy.model,)
+    return hashlib.sha256(b"".join(each.read_bytes() for each in models)).hexdigest()
 
 
 def wiring() -> dict[str, str]:
@@ -44,8 +48,9 @@ def portable(settings: Settings) -> tuple[str, dict[str, bytes]]:
         del content["can"]["dbc"]
     else:
         files["kit.dbc"] = can.dbc.read_bytes()
-    if settings.policy.model == SHIPPED_MODEL:
-        del content["policy"]["model"]
+    for key in ("model", "hybrid_model"):
+        if getattr(settings.policy, key) == getattr(PolicySettings(), key):
+            del content["policy"][key]
     return yaml.safe_dump(content, sort_keys=False, default_flow_style=None), files
 
 
@@ -83,7 +88,7 @@ class BagWriter:
         self._channels: dict[tuple[str, str], int] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._written: dict[str, dict[int, int]] = defaultdict(dict)
-        self._first_ns, self._last_ns = 2**63, 0
+        self._first_ns, self._last_ns, self._flushed_s = 2**63, 0, 0.0
 
     def write(self, step: Step) -> None:
         sides = {"inputs": step.inputs, "outputs": step.outputs}
@@ -117,7 +122,12 @@ class BagWriter:
         self._first_ns, self._last_ns = min(self._first_ns, time_ns), max(self._last_ns, time_ns)
         return sequence
 
+    def tend(self) -> None:
+        if time.monotonic() - self._flushed_s > FLUSH_S:
+            self.flush()
+
     def flush(self) -> None:
+        self._flushed_s = time.monotonic()
         self._mcap.flush()
         os.fsync(self._stream.fileno())
         self._describe()

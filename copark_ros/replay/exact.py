@@ -52,7 +52,8 @@ def replay_exactly(recording: Recording, settings: Settings, only: str | None, c
     components: dict[str, Component] = {}
     expected: dict[str, int] = {}
     successors = _Successors()
-    for node, wired in json.loads(recording.about["graph"]).items():
+    recorded_graph = json.loads(recording.about["graph"])
+    for node, wired in recorded_graph.items():
         if only in (None, node):
             comparison.signal(node, f"graph.{node}", 0.0, wired, wiring().get(node, "absent"))
     for step in (each for each in recording.steps() if each.node in runs):
@@ -72,7 +73,7 @@ def replay_exactly(recording: Recording, settings: Settings, only: str | None, c
         successors.note(step.outputs, outputs)
         comparison.take(step.node, step.now_ns, as_mail(step.outputs), outputs)
     for entry in runs.values():
-        if entry.period_ms and entry.name not in expected:
+        if entry.period_ms and entry.name in recorded_graph and entry.name not in expected:
             raise InputError(f"{recording.bag.path}: holds no step of {entry.name}; record with every node running")
     comparison.not_run = [entry.name for entry in GRAPH if entry.name not in expected and not only]
 

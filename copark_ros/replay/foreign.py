@@ -42,9 +42,8 @@ def _needs(settings: Settings) -> Iterator[Need]:
         for sensor, wire in enumerate(wired.get(topic, ())):
             kinds = IMAGE_KINDS if topic in topics.IMAGES else (type_name(wire.conversion.message),)
             word = WORDS[topic.split("/")[2]] if topic.startswith("/camera/") else ""
-            word = {topics.GOAL: "goal", topics.RANGES: "$^", topics.DRIVE_REPORT: "report|feedback|state"}.get(
-                topic, word
-            )
+            word = {topics.GOAL: "goal", topics.DRIVE_REPORT: "report|feedback|state"}.get(topic, word)
+            word = "$^" if topic in topics.NUMBERED else word  # each has its own mounting, so none is guessed
             yield Need(topic, sensor, wire.name, kinds, word)
     if settings.output == "can":
         yield Need(topics.CAN_IN, 0, BAG_NAMES[topics.CAN_IN], (can_frames.TYPE,))

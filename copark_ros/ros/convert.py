@@ -1,22 +1,25 @@
 """Between the stack's plain values and standard ROS messages."""
 
 import array
+import ast
 import math
 from collections.abc import Callable
 from dataclasses import fields
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple, get_origin
 
 import numpy as np
 from ackermann_msgs.msg import AckermannDrive, AckermannDriveStamped
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
-from sensor_msgs.msg import Image, PointCloud2, PointField
+from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 from transforms3d.euler import euler2quat, quat2euler
 
 from copark_ros.core import messages as m
+from copark_ros.ros.point_clouds import table
 
 
 class Conversion(NamedTuple):
@@ -82,22 +85,33 @@ def _drive_from_ros(message: AckermannDriveStamped) -> m.Drive:
     return m.Drive(stamp_of(message), message.drive.steering_angle, message.drive.speed)
 
 
-_CLOUD_FIELDS = [
-    PointField(name=name, offset=4 * n, datatype=PointField.FLOAT32, count=1)
-    for n, name in enumerate(("x", "y", "z", "error_m"))
-]
-
-
 def _cloud_to_ros(cloud: m.Cloud) -> PointCloud2:
-    count = len(cloud.points)
-    message = PointCloud2(header=header(cloud.stamp_ns), height=1, width=count, fields=_CLOUD_FIELDS)
-    message.point_step, message.row_step = 16, 16 * count
-    message.data = array.array("B", cloud.points.astype("<f4").tobytes())
-    return message
+    return table(header(cloud.stamp_ns), ("x", "y", "z", "error_m"), cloud.points.astype("<f4"))
 
 
 def _cloud_from_ros(message: PointCloud2) -> m.Cloud:
     return m.Cloud(stamp_of(message), np.frombuffer(message.data, "<f4").reshape(-1, 4))
+
+
+def _outline_to_ros(outline: m.Outline) -> PointCloud2:
+    return table(header(outline.stamp_ns, "odom"), ("x", "y", "to_x", "to_y", "thickness_m", "error_m"), outline.edges)
+
+
+def _outline_from_ros(message: PointCloud2) -> m.Outline:
+    return m.Outline(stamp_of(message), np.frombuffer(message.data, "<f8").reshape(-1, 6))
+
+
+def _grid_to_ros(grid: m.Grid) -> OccupancyGrid:
+    message = OccupancyGrid(header=header(grid.stamp_ns, "odom"))
+    message.info.height, message.info.width = grid.cells.shape
+    message.info.resolution, message.info.origin = m.CELL_M, pose_of(*grid.corner_m, 0.0)
+    message.data = array.array("b", grid.cells.tobytes())
+    return message
+
+
+def _grid_from_ros(message: OccupancyGrid) -> m.Grid:
+    corner, cells = message.info.origin.position, np.frombuffer(message.data, np.int8)
+    return m.Grid(stamp_of(message), (corner.x, corner.y), cells.reshape(message.info.height, -1))
 
 
 # Values that no standard type fits travel as names and values in a DiagnosticArray. Floats as text are exact.
@@ -116,8 +130,14 @@ def _named_from_ros(kind: Any, message: DiagnosticArray) -> Any:
     if kind is m.Cache:
         return m.Cache(stamp_of(message), {key: float(text) for key, text in texts.items()})
     # A field that an older recording lacks takes its default.
-    parsers: Any = {field.name: "True".__eq__ if field.type is bool else field.type for field in fields(kind)}
+    parsers = _parsers(kind)
     return kind(stamp_of(message), **{name: parsers[name](text) for name, text in texts.items() if name in parsers})
+
+
+@cache
+def _parsers(kind: Any) -> dict[str, Any]:
+    special = {bool: "True".__eq__, tuple: ast.literal_eval}
+    return {each.name: special.get(get_origin(each.type) or each.type, each.type) for each in fields(kind)}
 
 
 CONVERSIONS: dict[type, Conversion] = {
@@ -125,8 +145,10 @@ CONVERSIONS: dict[type, Conversion] = {
     m.Views: Conversion(Image, _views_to_ros, _views_from_ros),
     m.Drive: Conversion(AckermannDriveStamped, _drive_to_ros, _drive_from_ros),
     m.Cloud: Conversion(PointCloud2, _cloud_to_ros, _cloud_from_ros),
+    m.Outline: Conversion(PointCloud2, _outline_to_ros, _outline_from_ros),
+    m.Grid: Conversion(OccupancyGrid, _grid_to_ros, _grid_from_ros),
     **{
         kind: Conversion(DiagnosticArray, _named_to_ros, partial(_named_from_ros, kind))
-        for kind in (m.Chassis, m.Motion, m.Status, m.Health, m.Cache, m.Insight)
+        for kind in (m.Chassis, m.Motion, m.Status, m.Health, m.Cache, m.Insight, m.Correction, m.Errand, m.Route)
     },
 }

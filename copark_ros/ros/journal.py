@@ -36,6 +36,7 @@ BAG_NAMES = {
     topics.DRIVE_OUT: "/copark/ackermann_sent",
     topics.REQUESTS: "/copark/requests",
     topics.RANGES: "/copark/range/sensor_",  # and the sensor's number
+    topics.SCANS: "/copark/lidar/sensor_",
 }
 OFF_THE_WIRE = {
     topics.BUS_ERRORS: CONVERSIONS[Health],
@@ -106,7 +107,7 @@ class Journal:
         if isinstance(value, CanFrame):
             return Entry(name, can_frames.TYPE, 0, can_frames.serialised(value, now_ns))
         conversion = self._conversions[topic][sensor]
-        name, key = f"{name}{sensor}" if topic == topics.RANGES else name, _key(value) if topic in VALUE_TYPES else 0
+        name, key = f"{name}{sensor}" if topic in topics.NUMBERED else name, _key(value) if topic in VALUE_TYPES else 0
         return Entry(name, type_name(conversion.message), key, data or serialize_message(conversion.to_ros(value)))
 
 

@@ -32,7 +32,8 @@ def _qos(topic: str, listening: bool) -> QoSProfile:
         return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     # Sensors often publish best effort, which a reliable subscriber would never hear.
     lenient = listening and topic in CAR_OUTPUTS and topic != topics.ENGAGED  # that one may be sent only once
-    depth = 2 if topic in topics.IMAGES else 1 if topic in (topics.VIEWS, topics.DRIVE_OUT) else 20
+    only_newest = (topics.VIEWS, topics.DRIVE_OUT, topics.SURROUNDINGS, topics.GRID, topics.OUTLINE)
+    depth = 2 if topic in (*topics.IMAGES, topics.SCANS) else 1 if topic in only_newest else 20
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT if lenient else ReliabilityPolicy.RELIABLE)
 
 
@@ -138,7 +139,7 @@ class Ports:
 
     def _publish(self, topic: str, value: Any) -> Parcel:
         publishers, forms = self._publishers[topic], []
-        for publisher, convert in [publishers[value.sensor]] if topic == topics.RANGES else publishers:
+        for publisher, convert in [publishers[value.sensor]] if topic in topics.NUMBERED else publishers:
             forms.append(serialize_message(convert(value)))
             publisher.publish(forms[-1])
         return Parcel(topic, value, forms[0] if forms else None)

@@ -5,14 +5,16 @@ from typing import Any
 
 from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from geometry_msgs.msg import Point, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import Point, PoseStamped, Transform, TransformStamped, Vector3
 from nav_msgs.msg import Odometry
+from nav_msgs.msg import Path as PathMessage
 from std_msgs.msg import ColorRGBA
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from copark_ros.core import topics
-from copark_ros.core.messages import Drawing, Health, Motion, State, Status
+from copark_ros.core.messages import Drawing, Health, Motion, Route, State, Status
+from copark_ros.planning.path import Path
 from copark_ros.ros.convert import header, pose_of
 
 LINE_M, TEXT_M, LIFETIME_S = 0.05, 0.5, 1
@@ -57,6 +59,11 @@ def transforms(motion: Motion) -> TFMessage:
     )
 
 
+def path(route: Route) -> PathMessage:
+    stamped, poses = header(route.stamp_ns, "odom"), Path(route.start, route.arcs).poses(0.5) if route.arcs else ()
+    return PathMessage(header=stamped, poses=[PoseStamped(header=stamped, pose=pose_of(*pose)) for pose in poses])
+
+
 def _diagnostics(stamp_ns: int, name: str, level: Any, text: str) -> DiagnosticArray:
     status = DiagnosticStatus(level=level, name=f"copark: {name}", message=text, hardware_id="copark")
     return DiagnosticArray(header=header(stamp_ns), status=[status])
@@ -77,6 +84,7 @@ FOR_TOOLS: dict[str, list[tuple[str, type, Callable[[Any], Any]]]] = {
     topics.MARKERS: [(topics.MARKERS, MarkerArray, markers)],
     topics.SCENE: [(topics.SCENE, MarkerArray, markers)],
     topics.MOTION: [("/odom", Odometry, odometry), ("/tf", TFMessage, transforms)],
+    topics.COURSE: [("/copark/path", PathMessage, path)],
     topics.STATUS: [("/diagnostics", DiagnosticArray, state_diagnostics)],
     topics.VIEW_HEALTH: [("/diagnostics", DiagnosticArray, supervisor_diagnostics)],
 }

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import Vector3
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, Joy, LaserScan, Range
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, Joy, LaserScan, PointCloud2, Range
 from std_msgs.msg import Bool
 
 from copark_ros.core import messages as m
@@ -14,6 +14,7 @@ from copark_ros.core.calibration_files import lens_from_matrix
 from copark_ros.core.files import InputError
 from copark_ros.ros.convert import Conversion, header, image_to_ros, stamp_of
 from copark_ros.ros.images import decompressed_pixels, raw_pixels
+from copark_ros.ros.point_clouds import LONGEST_SWEEP_S, sweep_points, table
 
 MAX_BEAMS = 20_000
 
@@ -84,6 +85,7 @@ def _echo_from_ros(sensor: int, message: Range) -> m.Echoes:
 def _scan_to_ros(echoes: m.Echoes) -> LaserScan:
     message = LaserScan(header=header(echoes.stamp_ns), angle_min=echoes.first_rad, angle_increment=echoes.step_rad)
     message.range_max, message.ranges = echoes.reach_m, echoes.distances_m.tolist()
+    message.time_increment = echoes.step_s
     return message
 
 
@@ -91,11 +93,14 @@ def _scan_from_ros(sensor: int, message: LaserScan) -> m.Echoes:
     """Scanners give 0, or anything below their minimum, for a beam that did not come back."""
     if len(message.ranges) > MAX_BEAMS or not math.isfinite(message.angle_min + message.angle_increment):
         raise InputError(f"a scan needs finite angles and at most {MAX_BEAMS} beams")
+    if not abs(message.time_increment) * len(message.ranges) < LONGEST_SWEEP_S:
+        raise InputError(f"a scan must take less than {LONGEST_SWEEP_S} s; correct its time_increment")
     given = np.array(message.ranges, np.float32)
     distances = np.where((given < message.range_min) | (given <= 0), np.float32(np.nan), given)
     distances[given > message.range_max] = np.inf
     distances[given == -np.inf] = message.range_min
-    return m.Echoes(stamp_of(message), sensor, distances, message.range_max, message.angle_min, message.angle_increment)
+    angles = message.angle_min, message.angle_increment
+    return m.Echoes(stamp_of(message), sensor, distances, message.range_max, *angles, step_s=message.time_increment)
 
 
 RAW_IMAGE = Conversion(Image, image_to_ros, lambda message: m.Image(stamp_of(message), raw_pixels(message)))
@@ -106,6 +111,16 @@ OPTICS = Conversion(CameraInfo, _optics_to_ros, _optics_from_ros)
 IMU = Conversion(Imu, _imu_to_ros, _imu_from_ros)
 BUTTONS = Conversion(Joy, _buttons_to_ros, _buttons_from_ros)
 SWITCH = Conversion(Bool, lambda switch: Bool(data=switch.on), lambda message: m.Switch(message.data))
+
+
+def sweeps(sensor: int, kind: str) -> Conversion:
+    if kind == "scan":
+        return echoes(sensor, kind)
+    return Conversion(
+        PointCloud2,
+        lambda scan: table(header(scan.stamp_ns, f"lidar_{sensor}"), ("x", "y", "z", "time"), scan.points),
+        lambda message: m.Scan(stamp_of(message), sensor, sweep_points(message, stamp_of(message))),
+    )
 
 
 def echoes(sensor: int, kind: str) -> Conversion:

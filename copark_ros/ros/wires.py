@@ -18,16 +18,18 @@ class Wire(NamedTuple):
 
 
 def wires(settings: Settings) -> dict[str, list[Wire]]:
-    """A topic that the car does not use is left out. Only the range sensors' has more than one wire."""
+    """A topic that the car does not use is left out. Only the NUMBERED ones have more than one wire."""
     found = {topic: [Wire(topic, CONVERSIONS[kind])] for topic, kind in VALUE_TYPES.items()}
     cameras = zip(settings.cameras.cameras, settings.image_topics, topics.IMAGES, topics.OPTICS, strict=True)
-    for camera, name, images, optics in cameras:
+    for camera, name, images, optics in cameras if settings.policy.sensors == "camera" else ():
         found[images] = [Wire(name, sensors.COMPRESSED_IMAGE if name.endswith(COMPRESSED) else sensors.RAW_IMAGE)]
         if camera.lens is None:  # beside the image, where image_transport puts it
             found[optics] = [Wire(name.removesuffix(COMPRESSED).rpartition("/")[0] + "/camera_info", sensors.OPTICS)]
     found[topics.IMU] = [Wire(settings.imu.topic, sensors.IMU)]
     if settings.range_sensors:
         found[topics.RANGES] = [Wire(s.topic, sensors.echoes(n, s.kind)) for n, s in enumerate(settings.range_sensors)]
+    if settings.lidars:
+        found[topics.SCANS] = [Wire(each.topic, sensors.sweeps(n, each.kind)) for n, each in enumerate(settings.lidars)]
     if settings.joystick.model_dump(exclude={"topic"}, exclude_none=True):
         found[topics.JOY] = [Wire(settings.joystick.topic, sensors.BUTTONS)]
     if settings.output == "ackermann":

@@ -7,7 +7,18 @@ from transforms3d.euler import euler2mat
 
 from copark_ros.core import topics
 from copark_ros.core.geometry import wrap
-from copark_ros.core.messages import MILLISECOND, NEVER_NS, PULSE_VALUES, SECOND, Chassis, Imu, Mail, Motion, is_stale
+from copark_ros.core.messages import (
+    MILLISECOND,
+    NEVER_NS,
+    PULSE_VALUES,
+    SECOND,
+    Chassis,
+    Correction,
+    Imu,
+    Mail,
+    Motion,
+    is_stale,
+)
 from copark_ros.core.settings import Settings
 from copark_ros.core.vehicle import DRIVE, REVERSE
 from copark_ros.sensing.gyro import GyroBias
@@ -20,6 +31,8 @@ WHEEL_NOISE_MPS, STANDING_NOISE_MPS = 0.01, 0.003
 LONGEST_GAP_S = 0.2
 READING_AGE_NS = 120 * MILLISECOND
 TYRE_INSET_M = 0.12
+# Scan matching may alter only this much for each metre driven, so that a lorry passing by cannot drag the pose along.
+MATCH_GAIN, MATCH_SHARE, MATCH_RAD_PER_M = 0.5, 0.02, 0.005
 
 # Wheel speeds read zero at a crawl, so only the silence of the pulse counters, or else the brake, shows a standstill.
 QUIET_NS, SURELY_QUIET_NS = 300 * MILLISECOND, SECOND
@@ -49,6 +62,7 @@ class MotionFusion:
         self._chassis = Chassis(NEVER_NS)
         self._way, self._slowest_mps = 1.0, math.inf
         self._standing = self._has_rolled = False
+        self._unmatched_m = 0.0
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
         for reading in sorted([*inputs[topics.IMU], *inputs[topics.CHASSIS]], key=lambda each: each.stamp_ns):
@@ -56,6 +70,8 @@ class MotionFusion:
                 self._predict(reading)
             elif isinstance(reading, Chassis) and not is_stale(reading, now_ns, READING_AGE_NS):
                 self._correct(reading)
+        for correction in inputs[topics.CORRECTION][-1:]:
+            self._match(correction)
         if NEVER_NS in (self._chassis.stamp_ns, self._imu_ns):
             return {}
         motion = Motion(
@@ -74,6 +90,14 @@ class MotionFusion:
             fault=self._checks.fault,
         )
         return {topics.MOTION: [motion]}
+
+    def _match(self, correction: Correction) -> None:
+        driven_m, self._unmatched_m = min(0.5, self._unmatched_m), 0.0
+        if math.isfinite(correction.travel_m + correction.turn_rad):
+            most_m, most_rad = MATCH_SHARE * driven_m, MATCH_RAD_PER_M * driven_m
+            travel_m = min(most_m, max(-most_m, MATCH_GAIN * correction.travel_m))
+            self._x, self._y = self._x + travel_m * math.cos(self._yaw), self._y + travel_m * math.sin(self._yaw)
+            self._yaw += min(most_rad, max(-most_rad, MATCH_GAIN * correction.turn_rad))
 
     def _predict(self, imu: Imu) -> None:
         dt, self._imu_ns = (imu.stamp_ns - self._imu_ns) / SECOND, imu.stamp_ns
@@ -109,7 +133,7 @@ class MotionFusion:
         moved, self._placed_m = float(self._state[TRAVEL]) - self._placed_m, float(self._state[TRAVEL])
         heading = self._yaw + self._yaw_rate * dt / 2
         self._x, self._y = self._x + moved * math.cos(heading), self._y + moved * math.sin(heading)
-        self._yaw += self._yaw_rate * dt
+        self._yaw, self._unmatched_m = self._yaw + self._yaw_rate * dt, self._unmatched_m + abs(moved)
 
     def _correct(self, chassis: Chassis) -> None:
         before, dt_s = self._chassis, (chassis.stamp_ns - self._chassis.stamp_ns) / SECOND

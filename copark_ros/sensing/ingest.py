@@ -8,7 +8,18 @@ import numpy as np
 from copark_ros.core import topics
 from copark_ros.core.geometry import Array
 from copark_ros.core.lens import Lens
-from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Health, Image, Mail, Views, is_stale, newest
+from copark_ros.core.messages import (
+    MILLISECOND,
+    NEVER_NS,
+    SECOND,
+    Component,
+    Health,
+    Image,
+    Mail,
+    Views,
+    is_stale,
+    newest,
+)
 from copark_ros.core.settings import Settings
 from copark_ros.core.vehicle import CAMERAS, Camera
 from copark_ros.sensing import rig
@@ -82,6 +93,15 @@ class _Feed:
         if cv2.resize(view, (16, 8), interpolation=cv2.INTER_AREA).max() < BLACK_LEVEL:
             return "black"
         return "frozen" if stamp_ns - self._changed_ns >= FROZEN_NS else ""
+
+
+def ingest(settings: Settings) -> Component:
+    return CameraIngest(settings) if settings.policy.sensors == "camera" else NoCameras()
+
+
+class NoCameras:
+    def step(self, now_ns: int, inputs: Mail) -> Mail:
+        return {topics.CAMERA_HEALTH: [Health(now_ns)]}
 
 
 class CameraIngest:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Hull, Pose, transform
+from copark_ros.core.geometry import Array, Hull, Pose, outside_m, transform
 from copark_ros.sensing.view import COLUMN_COS, COLUMN_SIN
 
 SURE_M = 0.25
-RIM_M, RIM_POINTS = 0.1, 4
+RIM_M, RIM_POINTS = 0.02, 4
 SMALL_THING = 0.3  # a few points may also be paint or a shadow, which a second look will show
 BODY_DEPTH_M = 0.7
 CELL_M, BODY_CELLS = 0.25, 8
@@ -19,13 +19,10 @@ def occupancy(columns: Array, goal_from_base: Pose, hull: Hull) -> float:
     sure = columns[:, 3] < SURE_M
     surface, error_m = columns[sure, :2], columns[sure, 3]
 
-    def outside_m(points: Array) -> Array:
-        return (np.abs(points - (hull[0], 0)) - hull[1:]).max(axis=1) + error_m
-
     # A larger car hides the goal behind its own skin. Look a little way behind each surface: a neighbour's corner or
     # a pillar reaches into the goal at a few places, but a body in it does so along a whole side.
     behind = transform(goal_from_base, surface + BODY_DEPTH_M * _DIRECTIONS[sure])
-    if len(np.unique(behind[outside_m(behind) < 0] // CELL_M @ (1, 1000))) >= BODY_CELLS:
+    if len(np.unique(behind[outside_m(behind, hull) + error_m < 0] // CELL_M @ (1, 1000))) >= BODY_CELLS:
         return 1.0
-    on_or_in = np.count_nonzero(outside_m(transform(goal_from_base, surface)) < RIM_M)
+    on_or_in = np.count_nonzero(outside_m(transform(goal_from_base, surface), hull) + error_m < RIM_M)
     return SMALL_THING if on_or_in >= RIM_POINTS else 0.0

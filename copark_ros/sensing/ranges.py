@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Hull, Pose, compose, relative, transform
+from copark_ros.core.geometry import Array, Pose, compose, inverse, outside_m, transform
 from copark_ros.core.messages import MILLISECOND, Echoes, Motion, is_stale
 from copark_ros.core.settings import Settings
 
@@ -19,16 +19,12 @@ USED_WITHIN_M = 4.0
 
 def polar(sensor: Pose, points: Array) -> tuple[Array, Array]:
     """Distances and bearings of points as a sensor sees them."""
-    x, y = transform(relative(sensor, (0.0, 0.0, 0.0)), points).T
+    x, y = transform(inverse(sensor), points).T
     return np.hypot(x, y), np.arctan2(y, x)
 
 
 def _placed(sensor: Pose, distances_m: Array | float, bearings_rad: Array) -> Array:
     return transform(sensor, np.column_stack([distances_m * np.cos(bearings_rad), distances_m * np.sin(bearings_rad)]))
-
-
-def _outside_m(points: Array, hull: Hull) -> Array:
-    return (np.abs(points - (hull[0], 0)) - hull[1:]).max(axis=1)
 
 
 class RangeSensors:
@@ -64,11 +60,9 @@ class RangeSensors:
                 bearings = echoes.first_rad + echoes.step_rad * np.arange(len(echoes.distances_m))
                 hit = echoes.distances_m < USED_WITHIN_M + 2 * self._hull[1]
                 points = _placed(sensor, echoes.distances_m[hit], bearings[hit])
-            outside_m = _outside_m(transform(relative(car, (0.0, 0.0, 0.0)), points), self._hull)
+            outside = outside_m(transform(inverse(car), points), self._hull)
             # A scanner also sees the car's own body.
-            self._points[echoes.sensor] = points[
-                (outside_m < USED_WITHIN_M) & ((outside_m > 0) | (mount.kind == "range"))
-            ]
+            self._points[echoes.sensor] = points[(outside < USED_WITHIN_M) & ((outside > 0) | (mount.kind == "range"))]
             self._latest[echoes.sensor] = echoes
 
     def _wide(self, echoes: Echoes, sensor: Pose, seen: Array) -> Array:
@@ -92,6 +86,6 @@ class RangeSensors:
 
     def points(self, pose: Pose) -> Array:
         """In the frame of a car at `pose`."""
-        base_from_odom = relative(pose, (0.0, 0.0, 0.0))
-        self._unexplained = self._unexplained[_outside_m(transform(base_from_odom, self._unexplained), self._hull) > 0]
+        base_from_odom = inverse(pose)
+        self._unexplained = self._unexplained[outside_m(transform(base_from_odom, self._unexplained), self._hull) > 0]
         return transform(base_from_odom, np.concatenate([self._unexplained, *self._points]))

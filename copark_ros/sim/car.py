@@ -15,6 +15,7 @@ from copark_ros.sim import ultrasonics
 from copark_ros.sim.cameras import Cameras
 from copark_ros.sim.disturbances import Disturbances
 from copark_ros.sim.kits import kit
+from copark_ros.sim.lidars import SWEEP_S, SpinningLidar
 from copark_ros.sim.looks import Looks
 from copark_ros.sim.movers import Walker
 from copark_ros.sim.scene import Scene, edges_of
@@ -24,6 +25,7 @@ from copark_ros.vehicle.profile import WHEEL_PULSES, WHEEL_SPEEDS, WHEELS
 
 DT_NS, DT_S = 10 * MILLISECOND, 0.01
 CAMERA_TICKS, PING_TICKS, JOYSTICK_TICKS = 10, 5, 5
+SWEEP_TICKS = round(SWEEP_S / DT_S)
 WHEEL_RADIUS_M, PULSE_M, SLOWEST_READING_MPS, TYRE_ERROR = 0.33, 0.021, 0.1, 0.005
 GYRO_BIAS_RADPS, GYRO_NOISE_RADPS = 0.004, 0.0015
 ACCEL_BIAS_MPS2, ACCEL_NOISE_MPS2 = 0.05, 0.03
@@ -34,13 +36,16 @@ SAFE_SHIFT_MPS = 0.1
 class SimulatedCar:
     """`scene` must be seen from its own start, which keeps far-away coordinates out of the arithmetic.
 
-    `settings` say what is fitted: cameras, range sensors, kit and joystick.
+    `settings` say what is fitted: cameras, LiDARs, range sensors, kit and joystick.
     """
 
     def __init__(self, scene: Scene, settings: Settings, rng: np.random.Generator, disturbances: Disturbances) -> None:
         car = scene.vehicle
-        looks_rng, cameras_rng, self._rng, self._ping_rng = rng.spawn(4)
-        self.cameras = Cameras(car, settings.cameras, Looks(scene, looks_rng), cameras_rng)
+        looks_rng, cameras_rng, self._rng, self._ping_rng, lidars_rng = rng.spawn(5)
+        self._looks = Looks(scene, looks_rng)
+        self.cameras = Cameras(car, settings.cameras, self._looks, cameras_rng)
+        self._lidars = [SpinningLidar(n, each, car, lidars_rng) for n, each in enumerate(settings.lidars)]
+        self._recent_poses = deque([(0.0, 0.0, 0.0)] * (SWEEP_TICKS + 1), SWEEP_TICKS + 1)
         self._scene, self._settings, self._disturbances, self._kit = scene, settings, disturbances, kit(settings)
         tall = [each for each in scene.obstacles if each.height_m >= ultrasonics.LOWEST_M]
         self._echoing = scene.model_copy(update={"obstacles": tall}).edges()
@@ -93,7 +98,8 @@ class SimulatedCar:
         out = {
             topics.IMU: [self._imu(now_ns)],
             **self._kit.reports(now_ns, self._truth(self._roll_wheels())),
-            **self._pictures(now_ns),
+            **(self._pictures(now_ns) if self._settings.policy.sensors == "camera" else {}),
+            **self._sweeps(now_ns),
             **self._echoes(now_ns),
             **self._joystick(now_ns),
         }
@@ -123,6 +129,13 @@ class SimulatedCar:
         return {
             topics.IMAGES[n]: [Image(now_ns, self._disturbances.spoil(n, f))] for n, f in zip(due, frames, strict=True)
         }
+
+    def _sweeps(self, now_ns: int) -> Mail:
+        self._recent_poses.append(self.pose)
+        if self._ticks % SWEEP_TICKS or not self._lidars:
+            return {}
+        poses, faces = np.array(self._recent_poses), self._looks.faces([each.pose for each in self.walkers])
+        return {topics.SCANS: [each.sweep(now_ns, poses, faces) for each in self._lidars]}
 
     def _echoes(self, now_ns: int) -> Mail:
         if self._ticks % PING_TICKS or not self._settings.range_sensors:

@@ -12,7 +12,7 @@ from copark_ros.sim.scene import Obstacle, Scene
 
 KINDS = ("bay", "parallel", "angled")
 ROW_M = 15.0
-GOAL_CLEARANCE_M, TIGHT_GOAL_CLEARANCE_M, START_CLEARANCE_M = 0.2, 0.16, 0.3
+GOAL_CLEARANCE_M, TIGHT_GOAL_CLEARANCE_M, START_CLEARANCE_M = 0.2, 0.13, 0.3
 
 
 def random_vehicle(rng: random.Random) -> Vehicle:
@@ -64,7 +64,7 @@ class _Lot:
     def bays(self, angle: float) -> Pose:
         """A row whose slots point into it at `angle` from the x axis. Returns the target slot's centre."""
         rng, car = self.rng, self.vehicle
-        width = car.width_m + (rng.uniform(0.3, 0.55) if self.tight else rng.uniform(0.5, 1.1))
+        width = car.width_m + (rng.uniform(0.25, 0.55) if self.tight else rng.uniform(0.5, 1.1))
         depth = car.length_m + rng.uniform(0.4, 0.9)
         pitch, span = width / math.sin(angle), depth * math.sin(angle) + width * math.cos(angle)
         taken = rng.choice([0.5, 0.8, 0.95])
@@ -82,8 +82,8 @@ class _Lot:
 
     def kerbside(self) -> Pose:
         rng, car = self.rng, self.vehicle
-        spare = rng.uniform(0.85, 1.3) if self.tight else 1.2 + 1.7 * rng.random() ** 1.4
-        gap, side = car.length_m + spare * max(1.0, self.scale), rng.uniform(0.22, 0.5)
+        spare = rng.uniform(0.65, 1.3) if self.tight else 1.2 + 1.7 * rng.random() ** 1.4
+        gap, side = car.length_m + spare * max(1.0, self.scale), rng.uniform(0.18 if self.tight else 0.22, 0.5)
         width = car.width_m + 2 * side
         self.slots.append(rectangle((0, -width / 2, math.pi), (0, gap / 2, width / 2)))
         for way in (-1, 1):
@@ -134,13 +134,16 @@ def _draft(rng: random.Random, name: str, kind: str, vehicle: Vehicle, tight: bo
             slot, heading = compose(slot, (0, 0, math.pi)), math.pi
         if rng.random() < (0.5 if kind == "bay" else 0.15 * (aisle > 6)):
             heading += math.pi
-    aisle *= lot.scale * (0.92 if tight else 1)
+    aisle *= lot.scale * (rng.uniform(0.85, 0.95) if tight else 1)
     lot.far_side(aisle)
-    if tight and kind == "bay" and rng.random() < 0.3:
-        lot.box("wall", (rng.choice([-1, 1]) * rng.uniform(4.5, 8), aisle / 2, 0), 0.3, aisle, 2.5)
+    stretch = [-10.0, 10.0]
+    if tight and kind == "bay" and rng.random() < 0.5:  # a dead end, perhaps right beside the slot
+        end = rng.randrange(2)
+        stretch[end] = (2 * end - 1) * (vehicle.width_m / 2 + 0.45 + 6 * rng.random() ** 2)
+        lot.box("wall", (stretch[end], aisle / 2, 0), 0.3, aisle + 12, 2.5)
 
     edge = vehicle.width_m / 2 + 0.1
-    middle = (rng.uniform(-10, 10), rng.uniform(edge, aisle - edge), heading + rng.gauss(0, 0.12))
+    middle = (rng.uniform(*stretch), rng.uniform(edge, aisle - edge), heading + rng.gauss(0, 0.12))
     flip = rng.choice([-1, 1])
     start, goal = (_rear_axle((x, flip * y, flip * yaw), vehicle.hull) for x, y, yaw in (middle, slot))
     return Scene(

@@ -7,7 +7,7 @@ from copark_ros.core.messages import MILLISECOND, NEVER_NS, Buttons, Chassis, Ma
 from copark_ros.core.settings import Settings
 
 JOYSTICK_AGE_NS = 150 * MILLISECOND
-REPORT_AGE_NS = 120 * MILLISECOND
+PRESS_AGE_NS = 120 * MILLISECOND
 HOLD_IT = "hold the dead-man input"
 
 
@@ -27,7 +27,7 @@ class Controls:
         buttons = [self._buttons, *(each for each in inputs[topics.JOY] if not is_stale(each, now_ns, JOYSTICK_AGE_NS))]
         reports = [
             self._chassis,
-            *(each for each in inputs[topics.CHASSIS] if not is_stale(each, now_ns, REPORT_AGE_NS)),
+            *(each for each in inputs[topics.CHASSIS] if not is_stale(each, now_ns, PRESS_AGE_NS)),
         ]
         self._buttons, self._chassis = buttons[-1], reports[-1]
         for downs in ([each.arm_button for each in reports], [joystick.arm_button in each.down for each in buttons]):

@@ -8,9 +8,11 @@ from copark_ros.core import messages as m
 from copark_ros.core import topics as t
 from copark_ros.core.settings import Settings
 
-CAR_OUTPUTS = (*t.IMAGES, *t.OPTICS, t.IMU, t.RANGES, t.JOY, t.CAN_IN, t.DRIVE_REPORT, t.ENGAGED)
+CAR_OUTPUTS = (*t.IMAGES, *t.OPTICS, t.IMU, t.RANGES, t.SCANS, t.JOY, t.CAN_IN, t.DRIVE_REPORT, t.ENGAGED)
 INBOX_SIZE = 256  # values on one topic that wait for a node's next step; older ones are dropped
 CAR_INPUTS = (t.CAN_OUT, t.DRIVE_OUT)
+
+HEALTHS = (t.CAMERA_HEALTH, t.MAPPING_HEALTH, t.PLANNER_HEALTH, t.WRITER_HEALTH, t.VIEW_HEALTH)
 
 # Of the topics between the nodes.
 VALUE_TYPES: dict[str, type] = {
@@ -21,8 +23,13 @@ VALUE_TYPES: dict[str, type] = {
     t.STATUS: m.Status,
     t.CACHE: m.Cache,
     t.INSIGHT: m.Insight,
-    **dict.fromkeys((t.CAMERA_HEALTH, t.WRITER_HEALTH, t.VIEW_HEALTH, t.SHUTDOWN), m.Health),
-    **dict.fromkeys((t.COLUMNS, t.OBSTACLES), m.Cloud),
+    t.GRID: m.Grid,
+    t.OUTLINE: m.Outline,
+    t.CORRECTION: m.Correction,
+    t.ERRAND: m.Errand,
+    **dict.fromkeys((t.ROUTE, t.COURSE), m.Route),
+    **dict.fromkeys((*HEALTHS, t.SHUTDOWN), m.Health),
+    **dict.fromkeys((t.COLUMNS, t.OBSTACLES, t.SURROUNDINGS), m.Cloud),
     **dict.fromkeys((t.POLICY_COMMAND, t.COMMAND), m.Drive),
 }
 
@@ -54,21 +61,35 @@ GRAPH = (
         (t.CHASSIS,),
         triggers=(t.CAN_IN, t.DRIVE_REPORT, t.ENGAGED),
     ),
-    Entry("motion_fusion", "sensing.fusion:MotionFusion", (t.IMU, t.CHASSIS), (t.MOTION,), triggers=(t.CHASSIS,)),
+    Entry(
+        "motion_fusion",
+        "sensing.fusion:MotionFusion",
+        (t.IMU, t.CHASSIS, t.CORRECTION),
+        (t.MOTION,),
+        triggers=(t.CHASSIS,),
+    ),
     Entry(
         "camera_ingest",
-        "sensing.ingest:CameraIngest",
+        "sensing.ingest:ingest",
         (*t.IMAGES, *t.OPTICS),
         (t.VIEWS, t.CAMERA_HEALTH),
         100,
         t.IMAGES,
     ),
     Entry(
+        "mapping",
+        "sensing.mapping:Mapping",
+        (t.SCANS, t.COLUMNS, t.MOTION),
+        (t.SURROUNDINGS, t.GRID, t.OUTLINE, t.CORRECTION, t.MAPPING_HEALTH),
+        100,
+        (t.SCANS,),
+    ),
+    Entry(
         "supervisor",
         "stack.supervisor:Supervisor",
         (
             *(t.GOAL, t.REQUESTS, t.JOY, t.SHUTDOWN, t.CHASSIS, t.MOTION, t.CACHE, t.INSIGHT, t.COLUMNS),
-            *(t.CAMERA_HEALTH, t.WRITER_HEALTH, t.VIEW_HEALTH),
+            *HEALTHS,
         ),
         (t.STATUS,),
         20,
@@ -78,10 +99,11 @@ GRAPH = (
     Entry(
         "policy",
         "policy.node:Policy",
-        (t.VIEWS, t.RANGES, t.MOTION, t.CACHE, t.STATUS),
-        (t.POLICY_COMMAND, t.INSIGHT, t.COLUMNS, t.OBSTACLES),
-        triggers=(t.VIEWS, t.RANGES),
+        (t.VIEWS, t.SURROUNDINGS, t.RANGES, t.MOTION, t.CACHE, t.STATUS, t.OUTLINE, t.ROUTE),
+        (t.POLICY_COMMAND, t.INSIGHT, t.COLUMNS, t.OBSTACLES, t.ERRAND, t.COURSE),
+        triggers=(t.VIEWS, t.SURROUNDINGS, t.RANGES),
     ),
+    Entry("planner", "planning.node:Planner", (t.ERRAND, t.OUTLINE), (t.ROUTE, t.PLANNER_HEALTH), 100),
     Entry(
         "kinematic_adapter",
         "control.adapter:KinematicAdapter",

@@ -10,9 +10,11 @@ FRESHNESS = {
     topics.CHASSIS: (100 * MILLISECOND, "no reports arrive from the car"),
     topics.MOTION: (100 * MILLISECOND, "no motion estimate: the IMU or the motion_fusion node is silent"),
     topics.CAMERA_HEALTH: (300 * MILLISECOND, "the camera_ingest node is silent"),
+    topics.MAPPING_HEALTH: (300 * MILLISECOND, "the mapping node is silent"),
     topics.CACHE: (200 * MILLISECOND, "the state_cache node is silent"),
     topics.INSIGHT: (400 * MILLISECOND, "the policy node is silent"),
     topics.WRITER_HEALTH: (100 * MILLISECOND, "the can_writer node is silent"),
+    topics.PLANNER_HEALTH: (700 * MILLISECOND, "the planner node is silent"),
     topics.VIEW_HEALTH: (700 * MILLISECOND, "the view node is silent, so RViz shows nothing"),
 }
 

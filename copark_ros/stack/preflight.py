@@ -28,7 +28,7 @@ def arming_bar(settings: Settings) -> str:
     on_can = settings.output == "can" and load_profile(settings.can.profile).reported("dead_man")
     if settings.joystick.dead_man_button is None and not on_can:
         return "there is no dead-man input; set joystick.dead_man_button, or map dead_man in the kit's profile"
-    if settings.drives_hardware and not settings.range_sensors:
+    if settings.drives_hardware and not (settings.range_sensors or settings.lidars):
         if not settings.policy.vision_checked:
             return "vision is unchecked on this car; add range_sensors, or run `copark doctor --vision` with one"
         if settings.policy.vision_checked != vision_fingerprint(settings):

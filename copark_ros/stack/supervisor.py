@@ -16,7 +16,7 @@ from copark_ros.vehicle.profile import load_profile
 STATUS_PERIOD_NS = 35 * MILLISECOND
 SECURING_NS = 3 * SECOND
 STALL_NS, STALL_M = 15 * SECOND, 0.1
-MANOEUVRE_NS = 120 * SECOND
+MANOEUVRE_NS = 240 * SECOND
 BLAME_NS = 600 * MILLISECOND  # a symptom stops the car first, and its cause may show this much later
 CANCELLED = "a person cancelled it"
 NOT_SECURED = "the car is not secured: apply the parking brake"
@@ -31,7 +31,8 @@ class Supervisor:
         self._state, self._reason, self._manoeuvre, self._emergency = State.NOT_READY, "", 0, False
         self._since_ns = self._progress_ns = self._paused_ns = self._rank = 0
         self._progress_at: Pose = (0.0, 0.0, 0.0)
-        self._status = Status(NEVER_NS)
+        self._status, self._hindered, self._hindered_ns = Status(NEVER_NS), "", 0
+        self._assisted_in = -1  # the last manoeuvre in which the planner took over
 
     @property
     def _armed(self) -> bool:
@@ -96,6 +97,8 @@ class Supervisor:
             self._progress_ns, self._progress_at = now_ns, motion.pose
         if self._watch.insight.paused:
             self._paused_ns = now_ns
+        if self._watch.insight.hindrance:
+            self._hindered, self._hindered_ns = self._watch.insight.hindrance, now_ns
         dead_man = self._controls.dead_man_fault.replace(HOLD_IT, "the dead-man input was released")
         if fault:
             self._enter(State.STOPPED, fault.reason, now_ns, fault.rank)
@@ -115,17 +118,23 @@ class Supervisor:
         if self._state == State.SECURING:
             return "the car does not confirm that it is secured; it is held on the brake" * (elapsed_ns > SECURING_NS)
         if now_ns - self._progress_ns > STALL_NS:
-            return "the way is blocked" if self._paused_ns > self._progress_ns else "the car makes no progress"
+            stalled = "the way is blocked" if self._paused_ns > self._progress_ns else "the car makes no progress"
+            return f"{stalled}; {self._hindered}" if self._hindered_ns > self._progress_ns else stalled
         return f"not parked after {MANOEUVRE_NS // SECOND} s" if elapsed_ns > MANOEUVRE_NS else ""
 
     def _report(self, now_ns: int, answering: bool) -> list[Status]:
         state, reason, goal = self._state, self._reason, self._goal.pose
-        if state == State.DRIVING and self._watch.insight.paused:
-            state, reason = State.PAUSED, "something is in the way"
-        before = self._status
-        status = Status(
-            before.stamp_ns, state, reason, self._manoeuvre, bool(goal), *goal or (0.0,) * 3, self._emergency
-        )
+        insight, before = self._watch.insight, self._status
+        stage = insight.stage if state == State.DRIVING else ""
+        # An insight from before the arming belongs to the last manoeuvre.
+        if state == State.DRIVING and insight.assisted and insight.stamp_ns > self._since_ns:
+            self._assisted_in = self._manoeuvre
+        if state == State.DRIVING and (insight.paused or insight.hindrance):
+            state, reason = State.PAUSED, insight.hindrance or "something is in the way"
+        elif state == State.READY and insight.hindrance:
+            reason = insight.hindrance
+        notes = self._emergency, stage, self._assisted_in == self._manoeuvre
+        status = Status(before.stamp_ns, state, reason, self._manoeuvre, bool(goal), *goal or (0.0,) * 3, *notes)
         if status == before and not answering and not is_stale(before, now_ns, STATUS_PERIOD_NS):
             return []
         self._status = replace(status, stamp_ns=now_ns)

@@ -48,6 +48,20 @@ EPISODE_SIZE = TILT + 4
 (FRESH_AT, FIRST, LENGTH, FACTOR) = range(4)
 
 
+class Stakes(NamedTuple):
+    """The rewards that decide whether a long manoeuvre close to things is worth making."""
+
+    parked: float = 2.5
+    contact: float = -2.5
+    gear_change: float = -0.13
+    nearness: float = -0.1  # for each decision, fading to nothing at `near_m`
+    near_m: float = 0.5
+    limit_s: float = 80.0
+
+
+USUAL = Stakes()
+
+
 class Scenes(NamedTuple):
     """Each scene in its goal's frame."""
 
@@ -163,14 +177,14 @@ def _sense(
 
 
 @njit(fastmath=True)
-def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, scratch: Array) -> None:
+def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: float, scratch: Array) -> None:
     episode, state = b.episode[n], b.state[n]
     scene = np.random.randint(len(scenes.start))
     car, edges = scenes.body[scene], scenes.edges[scenes.first_edge[scene] : scenes.first_edge[scene + 1]]
     episode[:], state[:], b.cache[n], b.motion[n], b.body[n] = 0, 0, 0, 0, car
     pose = (scenes.start[scene, 0], scenes.start[scene, 1], scenes.start[scene, 2])
     if np.random.random() < wander_share:
-        pose = wander(edges, (0.0, 0.0, 0.0), car, np.random.randint(2, 9), 0.12, scratch)
+        pose = wander(edges, (0.0, 0.0, 0.0), car, np.random.randint(2, 12), 0.1, scratch)
     elif np.random.random() < 0.3 * wander_share:
         pose = wander(edges, pose, car, 2, 0.15, scratch)
     else:
@@ -179,7 +193,7 @@ def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, scratch: Arr
     state[dyn.GEAR] = state[dyn.NEXT_GEAR] = episode[REQUEST] = (PARK, PARK, DRIVE, REVERSE)[np.random.randint(4)]
     state[dyn.STEER] = np.random.uniform(-1, 1) * car[4] * (np.random.random() < 0.3)
     b.steer_queue[n] = state[dyn.STEER]
-    episode[SCENE], episode[POTENTIAL], episode[LIMIT_S] = scene, _potential(pose), 80.0
+    episode[SCENE], episode[POTENTIAL], episode[LIMIT_S] = scene, _potential(pose), limit_s
     episode[DELAY] = round(dyn.STEER_DELAY_S / DT_S) + np.random.randint(-1, 3)
     episode[STEER_GAIN], episode[PEDAL_GAIN] = min(1.02, np.random.uniform(0.9, 1.15)), np.random.uniform(0.85, 1.15)
     episode[SLOPE] = np.random.uniform(0, 0.14) * (np.random.random() < 0.2)
@@ -239,7 +253,14 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
 
 @njit(fastmath=True)
 def _step(
-    b: Batch, scenes: Scenes, actions: Array, slack: float, wander_share: float, error_span_m: float, noise: Array
+    b: Batch,
+    scenes: Scenes,
+    actions: Array,
+    slack: float,
+    wander_share: float,
+    error_span_m: float,
+    noise: Array,
+    stakes: Stakes,
 ) -> None:
     scratch, work = np.empty((np.diff(scenes.first_edge).max(), 4), f32), np.empty((5, COLUMNS), f32)
     for n in range(len(actions)):
@@ -252,20 +273,20 @@ def _step(
             arrived = _drive(b, n, car, actions[n, 0], actions[n, 1], slack)
             pose = (state[dyn.X], state[dyn.Y], geometry.wrap(state[dyn.YAW]))
             local = into_frame(edges, pose, scratch)
-            room = clearance(local, (car[0], car[1], car[2]), 0.5)
+            room = clearance(local, (car[0], car[1], car[2]), stakes.near_m)
             off_m = math.hypot(pose[0], pose[1] + car[0] * math.sin(pose[2]))
             potential = _potential(pose)
             reward = potential - episode[POTENTIAL] - 0.012 * (episode[TIME_S] - before_s)
-            reward -= 0.13 * (last_way * b.motion[n, 3] < 0) + 0.003 * abs(actions[n, 0] - last_steer)
-            reward -= 0.015 * b.motion[n, 4] + 0.1 * (1 - room / 0.5) ** 3
+            reward += stakes.gear_change * (last_way * b.motion[n, 3] < 0) - 0.003 * abs(actions[n, 0] - last_steer)
+            reward += stakes.nearness * (1 - room / stakes.near_m) ** 3 - 0.015 * b.motion[n, 4]
             episode[POTENTIAL] = potential
             if room < 0.02:
-                ending, reward = CONTACT, reward - 2.5
+                ending, reward = CONTACT, reward + stakes.contact
             elif arrived:
                 lateral = (pose[1] + car[0] * math.sin(pose[2])) / (slack * approach.LATERAL_M)
                 ending, reward = (
                     PARKED,
-                    reward + 2.5 - 0.4 * (abs(lateral) + abs(pose[2]) / (slack * approach.HEADING_RAD)),
+                    reward + stakes.parked - 0.4 * (abs(lateral) + abs(pose[2]) / (slack * approach.HEADING_RAD)),
                 )
             elif episode[TIME_S] < episode[LIMIT_S] and math.hypot(pose[0], pose[1]) < 18:
                 ending = RUNNING
@@ -282,7 +303,7 @@ def _step(
                     scene * 1.0,
                 )
         if ending != RUNNING:
-            _restart(b, n, scenes, wander_share, scratch)
+            _restart(b, n, scenes, wander_share, stakes.limit_s, scratch)
             scene = int(episode[SCENE])
             car, edges = scenes.body[scene], scenes.edges[scenes.first_edge[scene] : scenes.first_edge[scene + 1]]
             local = into_frame(edges, (state[dyn.X], state[dyn.Y], state[dyn.YAW]), scratch)
@@ -297,8 +318,8 @@ def seed_kernels(seed: int) -> None:
 class DrivingEnv:
     """`batch` holds the observations and is updated in place. An episode that ends restarts in the same step."""
 
-    def __init__(self, scenes: Scenes, size: int, seed: int, wander_share: float = 0.0) -> None:
-        self.scenes, self.wander_share = scenes, wander_share
+    def __init__(self, scenes: Scenes, size: int, seed: int, wander_share: float = 0.0, stakes: Stakes = USUAL) -> None:
+        self.scenes, self.wander_share, self._stakes = scenes, wander_share, stakes
         self.slack = 1.0  # times the parking tolerances
         self.error_span_m = 0.0  # how far the car must move for vision's errors to change; at 0 they always do
         rng = np.random.default_rng(seed)
@@ -333,4 +354,5 @@ class DrivingEnv:
             self.wander_share,
             self.error_span_m,
             self._noise,
+            self._stakes,
         )

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from copark_ros.core.geometry import HULL_RAYS, RAY_RANGE_M, hull_ray
+from copark_ros.planning import moves
 from copark_ros.policy import interface
 from copark_ros.policy.cache_values import VALUES
 from copark_ros.sensing import view
@@ -60,13 +61,20 @@ class PixelsToCommand(nn.Module):
 
 
 def export(vision: Vision, driver: Driver, path: Path) -> None:
-    graph = PixelsToCommand(vision, driver).eval()
+    _write(PixelsToCommand(vision, driver).eval(), INPUTS, OUTPUTS, interface.FORMAT, path)
+
+
+def export_hybrid(agent: nn.Module, path: Path) -> None:
+    _write(agent.eval(), {"features": torch.zeros(1, moves.FEATURES)}, ("logits",), moves.FORMAT, path)
+
+
+def _write(graph: nn.Module, inputs: dict[str, Tensor], outputs: tuple[str, ...], kind: str, path: Path) -> None:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             graph,
-            tuple(INPUTS.values()),
-            input_names=list(INPUTS),
-            output_names=OUTPUTS,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
             opset_version=18,
             verbose=False,
         )
@@ -77,6 +85,6 @@ def export(vision: Vision, driver: Driver, path: Path) -> None:
         del part.metadata_props[:]
     for tensor in model.graph.initializer:
         del tensor.metadata_props[:]
-    onnx.helper.set_model_props(model, {"copark_format": interface.FORMAT})
+    onnx.helper.set_model_props(model, {"copark_format": kind})
     path.with_suffix(".tmp").write_bytes(model.SerializeToString())
     path.with_suffix(".tmp").replace(path)

@@ -17,7 +17,7 @@ from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import CONTACT, PARKED, RUNNING, TIMEOUT, DrivingEnv, pack
+from copark_ros.training.driving_env import CONTACT, PARKED, RUNNING, TIMEOUT, USUAL, DrivingEnv, Stakes, pack
 
 log = logging.getLogger(__name__)
 
@@ -39,21 +39,28 @@ class PpoSettings:
     first_slack: float = 6.0  # times the parking tolerances; it shrinks to 1 as success rises
     first_wander_share: float = 0.6  # of episodes that start part of the way in; it falls to a quarter
     error_span_m: float = 0.0
+    tight_sevenths: int = 1  # of the scenes
+    stakes: Stakes = USUAL
     seed: int = 0
     own_scenes: tuple[Scene, ...] = ()
 
 
-def training_scene(seed: str, index: int, own: tuple[Scene, ...] = ()) -> Scene:
+def training_scene(seed: str, index: int, own: tuple[Scene, ...] = (), tight_sevenths: int = 1) -> Scene:
     """Every fifth is one of the user's `own`, if there are any."""
     if own and index % 5 == 1:
         scene = random.Random(f"{seed}/{index}").choice(own)
         return scene.seen_from(scene.goal)
-    return generate(seed, index, fleet=index % 2 == 0, tight=index % 7 == 0)
+    tight = index % 7 < tight_sevenths
+    # Angled slots are never hard to enter, so most tight scenes are of the other kinds.
+    kind = ("bay", "parallel")[index // 6 % 2] if tight and index % 11 else ""
+    return generate(seed, index, kind, fleet=index % 2 == 0, tight=tight)
 
 
-def _driving_scene(seed: str, index: int, own: tuple[Scene, ...]) -> Scene:
-    """Now and then the lot is empty and the car points anywhere, which rows of slots never teach."""
-    scene = training_scene(seed, index, own)
+def driving_scene(seed: str, index: int, own: tuple[Scene, ...], tight_sevenths: int) -> Scene:
+    """Now and then the car leaves its slot, or the lot is empty and the car points anywhere."""
+    scene = training_scene(seed, index, own, tight_sevenths)
+    if index % 25 == 12:
+        return scene.model_copy(update={"start": scene.goal, "goal": scene.start})
     if index % 25:
         return scene
     return scene.model_copy(update={"obstacles": [], "start": (*scene.start[:2], wrap(index))})
@@ -175,11 +182,11 @@ def train_driver(checkpoint: Path, settings: PpoSettings, start_from: Path | Non
     torch.manual_seed(settings.seed + done)
     scenes = pack(
         [
-            _driving_scene(f"{settings.name}-{settings.seed}", index, settings.own_scenes)
+            driving_scene(f"{settings.name}-{settings.seed}", index, settings.own_scenes, settings.tight_sevenths)
             for index in range(settings.scenes)
         ]
     )
-    env = DrivingEnv(scenes, settings.cars, settings.seed + done, wander_share=0.5)
+    env = DrivingEnv(scenes, settings.cars, settings.seed + done, 0.5, settings.stakes)
     env.slack, env.error_span_m = progress.get("slack", settings.first_slack), settings.error_span_m
     observer, ended, started = Observer(env, driver), [np.empty((0, 7))], time.monotonic()
     for update in range(done + 1, settings.updates + 1):

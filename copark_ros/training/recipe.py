@@ -1,4 +1,4 @@
-"""The recipe behind the shipped weights. `see` runs beside `drive`, `join` beside `polish`, then the rest in turn."""
+"""The recipe behind the shipped weights. The stages run in pairs: one trains vision while the other trains the driver."""
 
 import hashlib
 import logging
@@ -19,10 +19,11 @@ from copark_ros.core.geometry import Pose, compose
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import SCENE, DrivingEnv, pack
-from copark_ros.training.export import export
+from copark_ros.training.driving_env import SCENE, DrivingEnv, Stakes, pack
+from copark_ros.training.export import export, export_hybrid
 from copark_ros.training.ppo import Observer, PpoSettings, train_driver
 from copark_ros.training.reopen import reopen
+from copark_ros.training.sac import SacSettings, train_hybrid
 from copark_ros.training.seeing import SeeingSettings, shard, train_vision
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import POSES_PER_SCENE, wandering_poses
@@ -54,6 +55,19 @@ SHARPEN = SeeingSettings(
     most_patches=24,
     kept_share=0.35,
 )
+# A tight slot takes many moves close to things, which the usual rewards make dearer than waiting outside it.
+TIGHTEN = replace(
+    POLISH,
+    name="tighten",
+    updates=3600,
+    rate=5e-4,
+    gamma=0.996,
+    entropy=(0.006, 0.001),
+    first_wander_share=0.5,
+    tight_sevenths=4,
+    stakes=Stakes(parked=5.0, contact=-6.0, gear_change=-0.1, nearness=-0.04, near_m=0.3, limit_s=150.0),
+)
+PAIRS = (("see", "drive"), ("join", "polish"), ("sharpen", "tighten"))
 MODEL_NAME = "copark.onnx"
 
 Scenes = tuple[Scene, ...]
@@ -78,7 +92,7 @@ def driven_poses(driver: Driver, scenes: list[Scene], seed: int) -> list[list[Po
 def _scaled(settings: Any, share: float, seed: int, own: Scenes = ()) -> Any:
     """Short runs also get less data, so that a trial starts quickly."""
     data_share = min(1, 4 * share)
-    if isinstance(settings, PpoSettings):
+    if isinstance(settings, PpoSettings | SacSettings):
         updates, scenes = max(1, round(settings.updates * share)), max(50, round(settings.scenes * data_share))
         return replace(settings, updates=updates, scenes=scenes, seed=seed, own_scenes=own)
     steps, shards = max(1, round(settings.steps * share)), max(1, round(settings.pool_shards * data_share))
@@ -107,17 +121,28 @@ def _claim(folder: Path, share: float, seed: int, own: Scenes) -> None:
         raise InputError(f"{folder}: holds a run with {earlier}; resume it with those, or choose another --out folder")
 
 
-def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
-    """`share` scales the length of training. A stage resumes from its checkpoint, and does nothing once finished."""
+def _begin(folder: Path, share: float, seed: int, own: Scenes) -> None:
     _claim(folder, share, seed, own)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("copark_ros").setLevel(logging.INFO)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
+
+
+def run_hybrid(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
+    """The hybrid policy's network, which shares nothing with the other."""
+    _begin(folder, share, seed, own)
+    export_hybrid(train_hybrid(folder / "hybrid.pt", _scaled(SacSettings(), share, seed, own)), folder / "hybrid.onnx")
+    log.info("wrote %s", folder / "hybrid.onnx")
+
+
+def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
+    """`share` scales the length of training. A stage resumes from its checkpoint, and does nothing once finished."""
+    _begin(folder, share, seed, own)
     driver, vision = Driver(), Vision()
-    see, drive, join, polish, sharpen = (
-        _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN)
+    see, drive, join, polish, sharpen, tighten = (
+        _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN)
     )
     checkpoint = folder / f"{stage}.pt"
     if stage == "see":
@@ -132,8 +157,10 @@ def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = (
     elif stage == "sharpen":
         _finished(folder, polish, driver)
         train_vision(checkpoint, sharpen, partial(driven_poses, driver), _finished(folder, join, vision))
+    elif stage == "tighten":
+        train_driver(checkpoint, tighten, _finished(folder, polish, driver))
     else:
-        _finished(folder, polish, driver)
+        _finished(folder, tighten, driver)
         _finished(folder, sharpen, vision)
         export(vision, driver, folder / MODEL_NAME)
         log.info("wrote %s", folder / MODEL_NAME)
@@ -144,32 +171,47 @@ def _run_beside(*given: Any) -> None:
     run_stage(*given)
 
 
-def _start_from(model: Path, folder: Path, share: float, seed: int, own: Scenes) -> None:
-    """Let an exported model stand in for the earlier stages. Its driver is polished again only for new scenes."""
-    join, driving = (_scaled(each, share, seed) for each in (JOIN, DRIVE if own else POLISH))
+def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float, seed: int) -> None:
+    """Let an exported model stand in for every stage but these."""
     note, digest = folder / "from.txt", hashlib.sha256(model.read_bytes()).hexdigest()
     if not note.exists() and not any(folder.glob("*.pt")):
         note.write_text(digest, encoding="utf-8")
     if not note.exists() or note.read_text(encoding="utf-8") != digest:
         raise InputError(f"{folder}: holds a run that did not begin from {model}; choose another --out folder")
-    vision, driver = reopen(model, shard(replace(join, shard_scenes=20), -1, wandering_poses))
-    learning.save(folder / "join.pt", vision, step=join.steps)
-    learning.save(folder / f"{driving.name}.pt", driver, update=driving.updates)
+    vision, driver = reopen(model, shard(replace(JOIN, shard_scenes=20, seed=seed), -1, wandering_poses))
+    for each in (_scaled(each, share, seed) for each in (JOIN, POLISH, SHARPEN, TIGHTEN) if each.name not in stages):
+        if (path := folder / f"{each.name}.pt").exists():
+            continue
+        if isinstance(each, PpoSettings):
+            learning.save(path, driver, update=each.updates)
+        else:
+            learning.save(path, vision, step=each.steps)
 
 
-def run_all(folder: Path, share: float, seed: int, model: Path | None = None, own: Scenes = ()) -> None:
-    """If a side process dies, the next stage refuses its unfinished checkpoint."""
+def _run_pair(seeing: str, driving: str, *options: Any) -> None:
+    """If the side process dies, the next stage refuses its unfinished checkpoint."""
+    beside = multiprocessing.get_context("spawn").Process(target=_run_beside, args=(driving, *options))
+    beside.start()
+    try:
+        run_stage(seeing, *options)
+        beside.join()
+    finally:
+        beside.terminate()
+
+
+def run_all(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     _claim(folder, share, seed, own)
-    options = folder, share, seed, own
-    if model:
-        _start_from(model, *options)
-    for seeing, driving in () if model else (("see", "drive"), ("join", "polish")):
-        beside = multiprocessing.get_context("spawn").Process(target=_run_beside, args=(driving, *options))
-        beside.start()
-        try:
-            run_stage(seeing, *options)
-            beside.join()
-        finally:
-            beside.terminate()
-    for stage in ("polish", "sharpen", "export") if model and own else ("sharpen", "export"):
-        run_stage(stage, *options)
+    for pair in PAIRS:
+        _run_pair(*pair, folder, share, seed, own)
+    run_stage("export", folder, share, seed, own)
+
+
+def carry_on(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
+    """Run one of the last pair of stages on an exported model. `all` retrains the driver only for new scenes."""
+    if stage not in ("all", *PAIRS[-1]):
+        raise InputError(f"--from goes with {' or '.join(PAIRS[-1])}, or with no stage")
+    stages = (stage,) if stage != "all" else PAIRS[-1] if own else PAIRS[-1][:1]
+    _claim(folder, share, seed, own)
+    _start_from(model, stages, folder, share, seed)
+    (_run_pair if len(stages) > 1 else run_stage)(*stages, folder, share, seed, own)  # type: ignore[operator]
+    run_stage("export", folder, share, seed, own)

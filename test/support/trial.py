@@ -121,5 +121,5 @@ def under_way(phase, kit="copark", ultrasonics=False):
 
 
 def cloned(trial):
-    network = trial.host.components["policy"]._network
+    network = trial.host.components["policy"].reflex.network
     return copy.deepcopy(trial, {id(network): network})

@@ -1,0 +1,35 @@
+"""Planning among sensed obstacles, which have errors, for a car that must really drive the path."""
+
+import numpy as np
+
+from copark_ros.core.geometry import Array, Hull, Pose, along_arc
+from copark_ros.planning.footprint import SLACK_M, Field, gaps, sweep
+from copark_ros.planning.path import Path
+
+LOCK_SHARE = 0.95  # the rest is the tracker's
+CLEARANCES_M = (0.11, 0.085, 0.07)
+STILL_CLEAR_M = 0.065  # just above the shield's margin
+SURE_M = 0.03
+
+
+def usable_edges(outline: Array, bumps: Array, hull: Hull, start: Pose, goal: Pose) -> Array:
+    """Rows of x0, y0, x1, y1 and thickness. `bumps` are points that have stopped the car.
+
+    What was seen only from afar gets the benefit of the doubt, since it is seen again before the car is there.
+    """
+    doubt = np.maximum(outline[:, 5] - SURE_M, 0)
+    edges = np.column_stack([outline[:, :4], outline[:, 4] - doubt])
+    edges = edges[gaps(edges, goal, hull) > SURE_M + 2 * doubt]
+    edges = np.concatenate([edges, np.column_stack([bumps, bumps, np.zeros(len(bumps))])])
+    return edges[np.minimum(gaps(edges, start, hull), gaps(edges, goal, hull)) > 3 * SLACK_M]
+
+
+def free_travel(field: Field, path: Path) -> float | None:
+    """None if all of it is clear."""
+    pose, travel_m = path.start, 0.0
+    for bend, length_m in path.arcs:
+        free_m = sweep(field, pose, bend, length_m)[0]
+        if free_m < abs(length_m):
+            return travel_m + free_m
+        pose, travel_m = along_arc(pose, bend, length_m), travel_m + free_m
+    return None

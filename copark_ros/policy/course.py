@@ -1,0 +1,132 @@
+"""The path being driven: its legs in turn, and whether it is still any good."""
+
+import math
+
+import numpy as np
+
+from copark_ros.control import approach
+from copark_ros.control.sweep import MARGIN_M, stopping_distance
+from copark_ros.control.tracking import Tracker
+from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
+from copark_ros.core.messages import MILLISECOND, NEVER_NS
+from copark_ros.core.settings import Settings
+from copark_ros.planning.footprint import Field, make_field
+from copark_ros.planning.path import Path
+from copark_ros.planning.sensed import STILL_CLEAR_M, free_travel, usable_edges
+from copark_ros.policy.pilot import Situation
+
+END_M, STOPPED_MPS = 0.03, 0.04
+LOST_M, LOST_RAD = 0.15, 0.15
+NEARLY_THERE_M, BLOCKED_NS = 0.1, 1200 * MILLISECOND
+BUMP_M, BUMPS_KEPT_M, MOST_BUMPS = MARGIN_M + 0.07, 1.0, 40
+SETTLED_SLACK, SETTLED_M = 1.25, 0.09
+CHECKED_M = 12.0
+
+
+class Course:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._vehicle = settings, settings.vehicle
+        self._legs: list[Path] = []
+        self._tracker: Tracker | None = None
+        self._checked_ns = self._unblocked_ns = NEVER_NS
+        self._steer_rad: float | None = None
+        self._bumped_at: Pose = (0.0, 0.0, 0.0)
+        self.bumps = np.empty((0, 2))  # in odom: what has stopped the car, which the grid may not hold
+        self.path: Path | None = None  # from the beginning of the present leg
+        self.legs_driven = 0
+
+    @property
+    def travelled_m(self) -> float:
+        return self._tracker.travelled_m if self._tracker else 0.0
+
+    @property
+    def leg_remaining_m(self) -> float:
+        return self._tracker.remaining_m if self._tracker else 0.0
+
+    def follow(self, path: Path | None, travelled_m: float = 0.0) -> None:
+        """Legs too short to drive are passed over."""
+        self._legs = path.legs() if path else []
+        while self._legs and self._legs[0].length_m < END_M:
+            self._legs, travelled_m = self._legs[1:], 0.0
+        self.path = Path(self._legs[0].start, sum((leg.arcs for leg in self._legs), ())) if self._legs else None
+        self._tracker = Tracker(self._legs[0], self._settings, travelled_m) if self._legs else None
+
+    def extend(self, path: Path) -> None:
+        """`path` begins where this one ends."""
+        self.follow(self.path.then(path.arcs) if self.path else path, self.travelled_m)
+
+    def end_state(self, situation: Situation) -> tuple[Pose, tuple[float, float]]:
+        """Where the car will be when this path is driven, and the arc that it will be on."""
+        if self.path:
+            return self.path.end, self.path.arcs[-1]
+        motion = situation.motion
+        way = motion.gear * (abs(motion.gear) == 1 and self.legs_driven > 0)
+        return motion.pose_at(situation.now_ns), (math.tan(motion.steer_rad) / self._vehicle.wheelbase_m, float(way))
+
+    def edges(self, situation: Situation, start: Pose) -> Array:
+        return usable_edges(situation.outline.edges, self.bumps, self._vehicle.hull, start, situation.goal)
+
+    def field(self, situation: Situation, start: Pose, clearance_m: float) -> Field:
+        return make_field(self.edges(situation, start), self._vehicle.hull, clearance_m, start, situation.goal)
+
+    def check(self, situation: Situation) -> bool:
+        """Whether a new outline crosses the path. It is then cut to what the car needs to stop."""
+        if not self.path or situation.outline.stamp_ns == self._checked_ns:
+            return False
+        self._checked_ns, ahead = situation.outline.stamp_ns, self.path.split(self.travelled_m)[1].split(CHECKED_M)[0]
+        free_m = free_travel(self.field(situation, ahead.start, STILL_CLEAR_M), ahead)
+        if free_m is None:
+            return False
+        speed_mps = abs(situation.motion.speed_mps)
+        kept_m = min(free_m - 0.15, self.leg_remaining_m, stopping_distance(speed_mps) + 0.4)
+        rolling = speed_mps > STOPPED_MPS and kept_m > END_M
+        self.follow(self.path.split(self.travelled_m + kept_m)[0] if rolling else None, self.travelled_m)
+        return True
+
+    def drive(self, situation: Situation) -> tuple[float, float]:
+        """Steering and speed. The path is dropped when it is done, lost or blocked."""
+        now_ns, motion, tracker = situation.now_ns, situation.motion, self._tracker
+        if math.dist(motion.pose[:2], self._bumped_at[:2]) > BUMPS_KEPT_M:
+            self.bumps = self.bumps[:0]
+        if not (situation.blocked and tracker):
+            self._unblocked_ns = now_ns
+        if tracker is None:
+            self._steer_rad = motion.steer_rad if self._steer_rad is None else self._steer_rad
+            return self._steer_rad, 0.0
+        steer_rad, speed_mps = tracker.command(now_ns, motion)
+        if tracker.remaining_m < (NEARLY_THERE_M if situation.blocked else END_M):
+            if abs(motion.speed_mps) < STOPPED_MPS:
+                rest, self.legs_driven = self._legs[1:], self.legs_driven + 1
+                self.follow(Path(rest[0].start, sum((leg.arcs for leg in rest), ())) if rest else None)
+            return steer_rad, 0.0
+        self._steer_rad = None
+        if abs(now_ns - self._unblocked_ns) > BLOCKED_NS:
+            self._note_bumps(situation)
+            self.follow(None)
+        elif abs(tracker.lateral_m) > LOST_M or abs(tracker.heading_rad) > LOST_RAD:
+            self.follow(None)
+        return steer_rad, speed_mps if self.path else 0.0
+
+    def _note_bumps(self, situation: Situation) -> None:
+        points, self._bumped_at = situation.points[:, :2].astype(float), situation.motion.pose
+        outside = outside_m(points, self._vehicle.hull)
+        nearest = outside.argsort(kind="stable")[: min(MOST_BUMPS // 2, np.count_nonzero(outside < BUMP_M))]
+        self.bumps = np.concatenate([self.bumps, transform(self._bumped_at, points[nearest])])[-MOST_BUMPS:]
+
+    def has_settled(self, situation: Situation) -> bool:
+        """The path is over, and another could gain only what the sensors cannot tell."""
+        target = relative(situation.goal, situation.motion.pose)
+        near = approach.lined_up(target, self._vehicle.hull[0], SETTLED_SLACK) and abs(target[0]) < SETTLED_M
+        return near and self.path is None
+
+    def can_start(self, situation: Situation) -> bool:
+        """Whether the end of this path is known: it has one, or the car has come to rest."""
+        return bool(self.path) or abs(situation.motion.speed_mps) < STOPPED_MPS
+
+
+def load_kernels() -> None:
+    """Now, and never during a manoeuvre."""
+    origin, hull = (0.0, 0.0, 0.0), (1.0, 2.0, 1.0)
+    edges = usable_edges(np.zeros((0, 6)), np.zeros((0, 2)), hull, origin, origin)
+    free_travel(make_field(edges, hull, STILL_CLEAR_M, origin), Path(origin, ((0.0, 1.0),)))
+    stopping_distance(0.0)

@@ -1,0 +1,96 @@
+"""The `planner` policy: asks the planner node for a path, drives it, and asks again when the grid changes."""
+
+import math
+from enum import StrEnum
+
+from copark_ros.core.geometry import compose, relative
+from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Errand, Route
+from copark_ros.core.settings import Settings
+from copark_ros.planning.joining import GEAR_CHANGE_M
+from copark_ros.planning.path import Path
+from copark_ros.policy.course import Course
+from copark_ros.policy.pilot import Situation, Wish
+
+SEARCH_MPS, IN_SIGHT_M, IN_SLOT_M = 0.8, 6.0, 1.3
+RETRY_NS, UNANSWERED_NS, FRESH_NS = SECOND, 5 * SECOND, 700 * MILLISECOND
+UNMOVED_M = 0.03
+
+
+class Stage(StrEnum):
+    SEARCH = "searching"  # the slot is too far away to be measured
+    PLAN = "planning"
+    ENTER = "entering"
+    STRAIGHTEN = "straightening"
+    ADJUST = "adjusting"
+
+
+class Follower:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.forget()
+
+    def forget(self) -> None:
+        self._course, self._hindrance, self._failed_ns = Course(self._settings), "", NEVER_NS
+        self._errand: Errand | None = None
+        self._complete = self._entered = self._finished = False  # complete: the path goes all the way
+        self._offered_at = 0
+
+    def decide(self, situation: Situation) -> Wish:
+        course = self._course
+        for route in situation.routes:
+            if self._errand and route.stamp_ns == self._errand.stamp_ns:
+                self._take(situation, route, self._errand.optional)
+        if course.check(situation):
+            self._complete, self._errand = False, None
+        legs, (steer_rad, speed_mps) = course.legs_driven, course.drive(situation)
+        x, y, _ = compose(relative(situation.goal, situation.motion.pose), (self._settings.vehicle.hull[0], 0, 0))
+        away_m = math.hypot(x - self._settings.vehicle.hull[0], y)
+        self._entered = away_m < IN_SLOT_M and (self._entered or course.legs_driven > legs)
+        if course.path is None:
+            self._finished |= self._complete and course.legs_driven > legs
+            self._complete = False
+        if course.has_settled(situation):
+            return Wish(steer_rad, 0.0, Stage.ADJUST, settled=True)
+        stage = Stage.ADJUST if self._finished else Stage.STRAIGHTEN if self._entered else Stage.ENTER
+        if away_m > IN_SIGHT_M:
+            stage, speed_mps = Stage.SEARCH, min(SEARCH_MPS, max(-SEARCH_MPS, speed_mps))
+        stage = stage if course.path else Stage.PLAN
+        return Wish(steer_rad, speed_mps, stage, self._hindrance, errand=self._ask(situation), path=course.path)
+
+    def _ask(self, situation: Situation) -> Errand | None:
+        """Also at each gear change, where the car has time, and knows more than it did."""
+        course, now_ns = self._course, situation.now_ns
+        awaited = self._errand and abs(now_ns - self._errand.stamp_ns) < UNANSWERED_NS
+        if self._complete:
+            if self._offered_at == course.legs_driven:
+                return None
+        elif (awaited and self._errand and not self._errand.optional) or not course.can_start(situation):
+            return None
+        if abs(now_ns - self._failed_ns) < RETRY_NS or abs(now_ns - situation.outline.stamp_ns) > FRESH_NS:
+            return None
+        start, before = course.end_state(situation)
+        if self._complete and course.path:
+            start, before = situation.motion.pose, course.path.arcs[0]
+        bumps, self._offered_at = tuple(map(tuple, course.bumps.tolist())), course.legs_driven
+        self._errand = Errand(now_ns, start, situation.goal, before, bumps, optional=self._complete)
+        return self._errand
+
+    def _take(self, situation: Situation, route: Route, optional: bool) -> None:
+        course, path, self._errand = self._course, Path(route.start, route.arcs), None
+        if route.reason:
+            if not optional:
+                self._hindrance, self._failed_ns = f"no path: {route.reason}", situation.now_ns
+                course.bumps = course.bumps[:0]
+        elif optional:
+            unmoved = math.dist(path.start[:2], situation.motion.pose[:2]) < UNMOVED_M
+            if course.path and unmoved and _effort(path, course.path) <= _effort(course.path, course.path) + 0.5:
+                course.follow(path)
+        else:
+            course.extend(path)
+            self._hindrance, self._complete = "", True
+
+
+def _effort(path: Path, present: Path) -> float:
+    """In metres. The car is ready for the first leg of `present`."""
+    turns_back = bool(path.arcs) and path.arcs[0][1] * present.arcs[0][1] < 0
+    return path.length_m + GEAR_CHANGE_M * (path.gear_changes + turns_back)

@@ -1,0 +1,51 @@
+"""The `auto` policy: the network drives, and the planner takes over when it stalls. If that stalls too, it hands back."""
+
+import math
+
+from copark_ros.core.geometry import Pose, relative
+from copark_ros.core.messages import SECOND
+from copark_ros.core.settings import Settings
+from copark_ros.policy.follower import Follower
+from copark_ros.policy.pilot import Situation, Wish
+
+MOVED_M, STANDING_NS, PLANNER_STANDING_NS = 0.1, 5 * SECOND, 7 * SECOND
+GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 22 * SECOND
+METRES_A_RADIAN = 2.5
+
+
+class Handover:
+    def __init__(self, settings: Settings) -> None:
+        self._follower = Follower(settings)
+        self.forget()
+
+    def forget(self) -> None:
+        self._planned = self._assisted = self._begun = False
+
+    def _begin(self, situation: Situation, planned: bool) -> None:
+        self._moved_ns = self._gained_ns = situation.now_ns
+        self._moved_at: Pose = situation.motion.pose
+        self._least_m, self._planned, self._begun = math.inf, planned, True
+        self._assisted |= planned
+        self._follower.forget()
+
+    def decide(self, situation: Situation) -> Wish:
+        if not situation.armed:
+            return situation.reflex
+        if not self._begun:
+            self._begin(situation, planned=False)
+        elif self._has_stalled(situation):
+            self._begin(situation, not self._planned)
+        wish = self._follower.decide(situation) if self._planned else situation.reflex
+        return wish._replace(assisted=self._assisted)
+
+    def _has_stalled(self, situation: Situation) -> bool:
+        now_ns, pose = situation.now_ns, situation.motion.pose
+        x, y, heading = relative(situation.goal, pose)
+        to_go_m = math.hypot(x, y) + METRES_A_RADIAN * abs(heading)
+        if math.dist(pose[:2], self._moved_at[:2]) > MOVED_M:
+            self._moved_ns, self._moved_at = now_ns, pose
+        if to_go_m < min(self._least_m - GAIN_M, (1 - GAIN_SHARE) * self._least_m):
+            self._gained_ns, self._least_m = now_ns, to_go_m
+        if self._planned:  # a path may well lead away from the goal at first
+            return now_ns - self._moved_ns > PLANNER_STANDING_NS
+        return now_ns - self._moved_ns > STANDING_NS or now_ns - self._gained_ns > NO_GAIN_NS

@@ -1,0 +1,49 @@
+"""What every policy is given and gives back."""
+
+from typing import NamedTuple, Protocol
+
+from copark_ros.core.geometry import Array, Pose
+from copark_ros.core.messages import Errand, Motion, Outline, Route
+from copark_ros.planning.path import Path
+
+
+class Wish(NamedTuple):
+    """The shield has yet to cap it."""
+
+    steer_rad: float
+    speed_mps: float
+    stage: str = ""  # of following a path
+    hindrance: str = ""
+    settled: bool = False  # near enough, and it can get no nearer
+    assisted: bool = False
+    errand: Errand | None = None
+    path: Path | None = None
+
+
+class Situation(NamedTuple):
+    """Poses and the outline are in odom."""
+
+    now_ns: int
+    motion: Motion
+    goal: Pose
+    armed: bool
+    reflex: Wish  # the network's
+    blocked: bool  # the shield stopped the last wish
+    points: Array  # the shield's, in base_link
+    outline: Outline
+    routes: list[Route]
+
+
+class Pilot(Protocol):
+    def decide(self, situation: Situation) -> Wish: ...
+
+    def forget(self) -> None:
+        """A new manoeuvre begins."""
+
+
+class Reactive:
+    def decide(self, situation: Situation) -> Wish:
+        return situation.reflex
+
+    def forget(self) -> None:
+        pass

@@ -1,0 +1,67 @@
+"""The network as it is run on the car: when its memory advances, and when its answer is taken."""
+
+import math
+
+import numpy as np
+
+from copark_ros.control.sweep import STANDING_MPS
+from copark_ros.core.geometry import Array, Pose
+from copark_ros.core.messages import NEVER_NS, SECOND, Cache, Motion, Views
+from copark_ros.core.settings import Settings
+from copark_ros.policy.interface import DECISION_S, MEMORY_SIZE
+from copark_ros.policy.network import Answer, Network, RayNetwork
+from copark_ros.policy.pilot import Wish
+
+
+class Reflex:
+    def __init__(self, settings: Settings) -> None:
+        self._lock_rad, self._seen_ns = settings.vehicle.max_steer_rad, NEVER_NS
+        self.network = Network(settings) if settings.policy.sensors == "camera" else RayNetwork(settings)
+        self.forget()
+
+    def forget(self) -> None:
+        self._memory = self._next_memory = np.zeros(MEMORY_SIZE, np.float32)
+        self._steer_share = self._speed_mps = 0.0
+        self._acted_s, self._setting_off = math.inf, False
+
+    @property
+    def wish(self) -> Wish:
+        return Wish(self._steer_share * self._lock_rad, self._speed_mps)
+
+    def look(
+        self, sight: Views | Array, stamp_ns: int, motion: Motion, target: Pose, cache: Cache, blocked: bool
+    ) -> Answer:
+        """`sight` is the cameras' views, or `Cloud` rows round the car as it is now."""
+        way = float(np.sign(self._speed_mps))
+        self._tell_time(stamp_ns, blocked or motion.speed_mps * way > STANDING_MPS)
+        state = {
+            "target": target,
+            "motion": (motion.speed_mps, motion.steer_rad / self._lock_rad, self._steer_share, way, blocked),
+            "cache": list(cache.values.values()),
+            "memory": self._memory,
+        }
+        seen = (
+            (sight.pixels, [motion.shift(each) for each in sight.stamps_ns]) if isinstance(sight, Views) else (sight,)
+        )
+        answer = self.network(*seen, **state)  # type: ignore[arg-type, call-arg]
+        if answer.is_finite:
+            self._adopt(answer, motion)
+        return answer
+
+    def _tell_time(self, stamp_ns: int, acting: bool) -> None:
+        """The memory advances per stretch of action, as in training; shifting and turning the wheel do not count."""
+        elapsed_s, self._seen_ns = (stamp_ns - self._seen_ns) / SECOND, stamp_ns
+        if acting:
+            self._acted_s += elapsed_s
+        if self._acted_s > DECISION_S - 0.01:
+            self._memory, self._setting_off = self._next_memory, False
+
+    def _adopt(self, answer: Answer, motion: Motion) -> None:
+        """Take the network's answer, except while setting off: second thoughts then would only shuffle the gears."""
+        if self._acted_s > DECISION_S - 0.01:
+            self._next_memory, self._acted_s = answer.memory, 0.0
+        if not self._setting_off:
+            self._steer_share, self._speed_mps = answer.command.tolist()
+            self._setting_off = motion.speed_mps * np.sign(self._speed_mps) <= STANDING_MPS
+            if self._setting_off:
+                self._acted_s = 0.0

@@ -1,0 +1,155 @@
+"""The 30 by 30 m occupancy grid round the car, in odom.
+
+Parking needs more than a cell's precision, so an obstacle is kept as points a few centimetres apart. Each later look at
+a point moves it towards what was measured, or counts against it if the ray passed through.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from copark_ros.core.geometry import Array, Hull, Pose, relative, wrap
+from copark_ros.core.kernels import kernel
+from copark_ros.core.messages import CELL_M
+from copark_ros.sensing import fans
+from copark_ros.sensing.fans import FACE, GROUND_CELL_M, HIT, RANGE, Fan
+
+CELLS = 300
+UNKNOWN, FREE, OCCUPIED = -1, 0, 100
+X, Y, ERROR, TOP, EVIDENCE = range(5)
+SPACING_M, LATTICE, MOST_POINTS = 0.05, 640, 40_000
+SURE, MOST_EVIDENCE = 1.0, 4.0
+WORST_ERROR_M = 0.3
+THINNEST_M, LOWEST_M = 0.04, 0.1
+DOUBTFUL = 0.4  # of the usual evidence, for one low return, which may be the ground
+INSIDE_M = 0.02
+
+
+@kernel
+def _saw_under(fan: Fan, k: int, distance: float, top_m: float) -> bool:
+    """A beam that passed over a low thing says nothing about it. One that reached the ground just behind does."""
+    if top_m > fan.height_m - 0.1:
+        return True
+    shadow_m = distance * fan.height_m / max(0.05, fan.height_m - max(top_m, LOWEST_M))
+    last = min(fan.ground.shape[1], int(shadow_m / GROUND_CELL_M) + 1)
+    found = False
+    for cell in range(int(distance / GROUND_CELL_M) + 2, last):
+        found |= fan.ground[k - 1, cell] or fan.ground[k, cell]
+    return found
+
+
+@kernel
+def _look(points: Array, count: int, fan: Fan) -> int:
+    """Revise the points that the fan looks at, add its new ones, and return how many there are."""
+    rays, bearings, (eye_x, eye_y, facing) = fan.rays, fan.bearings, fan.eye
+    known, reach = np.zeros(len(rays), np.bool_), rays[:, RANGE].max() + WORST_ERROR_M
+    for i in range(count):
+        dx, dy = points[i, X] - eye_x, points[i, Y] - eye_y
+        distance = math.sqrt(dx * dx + dy * dy)
+        if not fan.blind_m < distance < reach:
+            continue
+        bearing = wrap(math.atan2(np.float32(dy), np.float32(dx)) - facing)
+        k = np.searchsorted(bearings, bearing)
+        if not 0 < k < len(rays):
+            continue
+        before, after, step = rays[k - 1, RANGE], rays[k, RANGE], bearings[k] - bearings[k - 1]
+        share, error = (bearing - bearings[k - 1]) / step, max(rays[k - 1, fans.ERROR], rays[k, fans.ERROR])
+        gate = 0.03 + 2 * min(0.2, math.hypot(error, points[i, ERROR]))
+        if min(before, after) > distance + gate:
+            if _saw_under(fan, k, distance, points[i, TOP]):
+                # A worse look counts for less, and so do rays far enough apart to miss a post.
+                weight = min(1.0, (points[i, ERROR] + 0.03) / (error + 0.03)) * min(1.0, THINNEST_M / (step * distance))
+                points[i, EVIDENCE] -= max(0.05, weight * weight)
+            continue
+        nearer = k - (share < 0.5)
+        measured = rays[nearer, RANGE]
+        if rays[k - 1, FACE] and rays[k, FACE] and abs(before - after) < 0.05 + 3 * step * distance:
+            measured = before + share * (after - before)
+        if rays[nearer, HIT] and abs(measured - distance) < gate:
+            gain = 0.6 * points[i, ERROR] ** 2 / (points[i, ERROR] ** 2 + error * error)
+            if abs(before - after) > 0.05 + 3 * step * distance or not (rays[nearer, FACE] or measured < distance):
+                gain = 0.0  # an outline's edge, a glancing look, or the top of something
+            points[i, X] += gain * (measured / distance - 1) * dx
+            points[i, Y] += gain * (measured / distance - 1) * dy
+            points[i, ERROR] += gain * min(0.0, error - points[i, ERROR])
+            points[i, TOP] = max(points[i, TOP], rays[nearer, fans.TOP])
+            points[i, EVIDENCE] = min(MOST_EVIDENCE, points[i, EVIDENCE] + fan.trust)
+            if math.hypot(points[i, X] - rays[nearer, fans.X], points[i, Y] - rays[nearer, fans.Y]) < 0.02 + error:
+                known[nearer] = True
+    for k in range(len(rays)):
+        if rays[k, HIT] and not known[k] and rays[k, fans.ERROR] < WORST_ERROR_M and count < len(points):
+            points[count, X], points[count, Y], points[count, ERROR] = (
+                rays[k, fans.X],
+                rays[k, fans.Y],
+                rays[k, fans.ERROR],
+            )
+            points[count, TOP], points[count, EVIDENCE] = rays[k, fans.TOP], fan.trust
+            if not rays[k, FACE] and rays[k, fans.TOP] < LOWEST_M:
+                points[count, EVIDENCE] *= DOUBTFUL
+            count += 1
+    return count
+
+
+@kernel
+def _tidy(points: Array, count: int, lattice: Array, car: Pose, hull: Hull) -> int:
+    """Drop what is disproved, off the grid or where the car stands, and merge points that share a square."""
+    kept = 0
+    for i in range(count):
+        x, y = points[i, X], points[i, Y]
+        if points[i, EVIDENCE] <= 0 or max(abs(x - car[0]), abs(y - car[1])) > CELLS * CELL_M / 2:
+            continue
+        if abs(x - car[0]) + abs(y - car[1]) < 12:
+            along, across, _ = relative(car, (x, y, 0.0))
+            if abs(along - hull[0]) < hull[1] - INSIDE_M and abs(across) < hull[2] - INSIDE_M:
+                continue
+        square = math.floor(x / SPACING_M), math.floor(y / SPACING_M)
+        j = lattice[square[0] % LATTICE, square[1] % LATTICE]  # never cleared, so what it names is checked
+        if j < kept and (math.floor(points[j, X] / SPACING_M), math.floor(points[j, Y] / SPACING_M)) == square:
+            if points[i, ERROR] < 0.8 * points[j, ERROR]:
+                points[j, X], points[j, Y], points[j, ERROR] = x, y, points[i, ERROR]
+            points[j, TOP] = max(points[j, TOP], points[i, TOP])
+            points[j, EVIDENCE] = max(points[j, EVIDENCE], points[i, EVIDENCE])
+        else:
+            for n in range(EVIDENCE + 1):
+                points[kept, n] = points[i, n]
+            lattice[square[0] % LATTICE, square[1] % LATTICE] = kept
+            kept += 1
+    return kept
+
+
+class OccupancyGrid:
+    def __init__(self, hull: Hull) -> None:
+        self._hull, self._count = hull, 0
+        self._points, self._lattice = np.empty((MOST_POINTS, EVIDENCE + 1)), np.zeros((LATTICE, LATTICE), np.uint16)
+        self._seen, self._first_cell = np.zeros((CELLS, CELLS), np.uint8), np.zeros(2, int)
+
+    def add(self, looks: list[Fan], car: Pose) -> None:
+        first_cell = np.floor(np.array(car[:2]) / CELL_M).astype(int) - CELLS // 2
+        if (shift := self._first_cell - first_cell).any():
+            slide = np.column_stack([np.eye(2), shift.clip(-CELLS, CELLS)])
+            self._seen = cv2.warpAffine(self._seen, slide, (CELLS, CELLS), flags=cv2.INTER_NEAREST)  # type: ignore[assignment]
+        self._first_cell = first_cell
+        for fan in looks:
+            self._count = _look(self._points, self._count, fan)
+            self._paint(fan)
+        self._count = _tidy(self._points, self._count, self._lattice, car, self._hull)
+
+    def _paint(self, fan: Fan) -> None:
+        turns = np.exp(1j * (fan.bearings + fan.eye[2]))
+        ring = np.concatenate([turns * np.maximum(fan.rays[:, RANGE], fan.blind_m), fan.blind_m * turns[::-8]])
+        cells = (ring.view(float).reshape(-1, 2) + fan.eye[:2]) / CELL_M - self._first_cell - 0.5
+        cv2.fillPoly(self._seen, [(16 * cells).astype(np.int32)], 1, shift=4)
+
+    @property
+    def points(self) -> Array:
+        """Rows of x, y and expected error."""
+        points = self._points[: self._count]
+        return points[points[:, EVIDENCE] >= SURE, : ERROR + 1]
+
+    def cells(self) -> tuple[tuple[float, float], Array]:
+        """The lowest corner, and the cells by y and x."""
+        cells = np.where(self._seen, np.int8(FREE), np.int8(UNKNOWN))
+        x, y = (np.floor(self.points[:, :2] / CELL_M).astype(int) - self._first_cell).clip(0, CELLS - 1).T
+        cells[y, x] = OCCUPIED
+        return tuple((self._first_cell * CELL_M).tolist()), cells

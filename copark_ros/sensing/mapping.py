@@ -1,0 +1,134 @@
+"""The mapping component: the LiDARs fill the grid if any are fitted, and otherwise the cameras' columns do."""
+
+import numpy as np
+
+from copark_ros.core import topics
+from copark_ros.core.geometry import inverse, outside_m, transform
+from copark_ros.core.messages import (
+    MILLISECOND,
+    NEVER_NS,
+    Cloud,
+    Correction,
+    Grid,
+    Health,
+    Mail,
+    Motion,
+    Outline,
+    Scan,
+    is_stale,
+    newest,
+)
+from copark_ros.core.settings import Settings
+from copark_ros.sensing import view
+from copark_ros.sensing.fans import HIT, RANGE, Fan, camera_fans
+from copark_ros.sensing.grid import OccupancyGrid
+from copark_ros.sensing.lidar import RAYS, LidarFans, points_of
+from copark_ros.sensing.outline import outline
+from copark_ros.sensing.scan_matching import ScanMatcher
+
+LOOK_NS, OUTLINE_NS, GRID_NS, HEALTH_NS = (ms * MILLISECOND for ms in (90, 290, 490, 90))
+SILENT_NS, FROZEN_NS, NEAR_NS = (ms * MILLISECOND for ms in (250, 300, 150))
+LEAST_RAYS = RAYS // 6
+SHOWN_WITHIN_M = 6.0
+
+
+class _Feed:
+    """One LiDAR."""
+
+    def __init__(self, settings: Settings, index: int) -> None:
+        self._topic, self._fans = settings.lidars[index].topic, LidarFans(settings.lidars[index], settings.vehicle.hull)
+        self._points, self._changed_ns, self._trouble = np.empty(0), NEVER_NS, ""
+        self.end_ns = NEVER_NS
+
+    def look(self, reading: Scan, motion: Motion) -> Fan | None:
+        points = points_of(reading)
+        fan, end_ns = self._fans.fan(points, reading.stamp_ns, motion)
+        if end_ns == self.end_ns or abs(end_ns - motion.stamp_ns) > NEAR_NS:
+            return None
+        # A live sensor's noise never repeats. A level scanner in the open has nothing to be noisy about.
+        if not np.array_equal(points, self._points) or not (isinstance(reading, Scan) or fan.rays[:, HIT].any()):
+            self._points, self._changed_ns = points, end_ns
+        self.end_ns, self._trouble = end_ns, "is frozen" * (end_ns - self._changed_ns >= FROZEN_NS)
+        if np.count_nonzero(fan.rays[:, RANGE]) < LEAST_RAYS:
+            self._trouble = "sees almost nothing; uncover it, and check its position_m and rpy_rad"
+        return fan
+
+    def fault(self, now_ns: int) -> str:
+        trouble = "sends no current sweeps" if abs(now_ns - self.end_ns) > SILENT_NS else self._trouble
+        return trouble and f"the LiDAR {self._topic} {trouble}"
+
+
+class Mapping:
+    def __init__(self, settings: Settings) -> None:
+        self._hull, self._cameras = settings.vehicle.hull, view.camera_positions(settings.cameras)
+        self._feeds = [_Feed(settings, index) for index in range(len(settings.lidars))]
+        self._motion, self._health = Motion(NEVER_NS), Health(NEVER_NS)
+        self._forget()
+        self._compile(settings)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._grid, self._matcher, self._unmatched = OccupancyGrid(self._hull), ScanMatcher(), dict[int, Fan]()
+        self._due_ns = dict.fromkeys((topics.COLUMNS, topics.OUTLINE, topics.GRID), NEVER_NS)
+
+    def _compile(self, settings: Settings) -> None:
+        """Now, and never during a manoeuvre."""
+        nothing, origin = np.zeros((4 * view.COLUMNS, 4), np.float32), (0.0, 0.0, 0.0)
+        self._grid.add(camera_fans(nothing, self._cameras, origin), origin)
+        outline(self._grid.points)
+        for lidar in settings.lidars[:1]:
+            self._matcher.drift({0: LidarFans(lidar, self._hull).fan(nothing, 0, Motion(0))[0]}, origin)
+
+    def _is_due(self, topic: str, now_ns: int, period_ns: int) -> bool:
+        due = abs(now_ns - self._due_ns[topic]) > period_ns
+        self._due_ns[topic] = now_ns if due else self._due_ns[topic]
+        return due
+
+    def step(self, now_ns: int, inputs: Mail) -> Mail:
+        before, self._motion = self._motion, newest(inputs, topics.MOTION, self._motion)
+        if self._motion.origin_ns != before.origin_ns:
+            self._forget()
+        outputs = {}
+        if not is_stale(self._motion, now_ns, NEAR_NS) and np.isfinite(self._motion.pose).all():
+            outputs = dict(self._from_lidars(now_ns, inputs) if self._feeds else self._from_cameras(now_ns, inputs))
+        fault = next(filter(None, (feed.fault(now_ns) for feed in self._feeds)), "")
+        if fault != self._health.fault or is_stale(self._health, now_ns, HEALTH_NS):
+            self._health = Health(now_ns, fault)
+            outputs[topics.MAPPING_HEALTH] = [self._health]
+        return outputs
+
+    def _from_cameras(self, now_ns: int, inputs: Mail) -> Mail:
+        columns: Cloud | None = newest(inputs, topics.COLUMNS, None)
+        if columns is None or is_stale(columns, now_ns, NEAR_NS) or not self._is_due(topics.COLUMNS, now_ns, LOOK_NS):
+            return {}
+        car = self._motion.pose_at(columns.stamp_ns)
+        self._grid.add(camera_fans(columns.points, self._cameras, car), car)
+        return self._maps(now_ns)
+
+    def _from_lidars(self, now_ns: int, inputs: Mail) -> Mail:
+        motion = self._motion
+        # Whichever topic a host happens to deliver first, the order is the same.
+        for reading in sorted(inputs[topics.SCANS], key=lambda each: (each.stamp_ns, each.sensor)):
+            if fan := self._feeds[reading.sensor].look(reading, motion):
+                self._grid.add([fan], motion.pose)
+                self._unmatched[reading.sensor] = fan
+        if len(self._unmatched) < len(self._feeds):
+            return {}
+        drift, self._unmatched = self._matcher.drift(self._unmatched, motion.pose), {}
+        stamp_ns, points = min(feed.end_ns for feed in self._feeds), self._grid.points
+        places = transform(inverse(motion.pose_at(stamp_ns)), points[:, :2])
+        near = outside_m(places, self._hull) < SHOWN_WITHIN_M
+        rows = np.column_stack([places[near], np.zeros(near.sum()), points[near, 2]]).astype(np.float32)
+        return {
+            topics.SURROUNDINGS: [Cloud(stamp_ns, rows)],
+            topics.CORRECTION: [Correction(motion.stamp_ns, *drift)],
+            **self._maps(now_ns),
+        }
+
+    def _maps(self, now_ns: int) -> Mail:
+        outputs: dict[str, list[object]] = {}
+        if self._is_due(topics.OUTLINE, now_ns, OUTLINE_NS):
+            outputs[topics.OUTLINE] = [Outline(now_ns, outline(self._grid.points))]
+        if self._is_due(topics.GRID, now_ns, GRID_NS):
+            outputs[topics.GRID] = [Grid(now_ns, *self._grid.cells())]
+        return outputs

@@ -1,0 +1,167 @@
+"""The simulated LiDARs into the mapping component, with the odometry given."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+import pytest
+import shapely
+
+from copark_ros.core import topics
+from copark_ros.core.geometry import along_arc, rectangle, transform
+from copark_ros.core.messages import Cloud, Echoes, Motion, Scan
+from copark_ros.core.settings import Lidar, PolicySettings
+from copark_ros.core.vehicle import SALOON
+from copark_ros.harness.run import Conditions
+from copark_ros.sensing import view
+from copark_ros.sensing.fans import as_columns
+from copark_ros.sensing.mapping import Mapping
+from copark_ros.sensing.outline import outline
+from copark_ros.sim.lidars import SpinningLidar
+from copark_ros.sim.looks import Looks
+from copark_ros.sim.measure import cast, into_frame
+from copark_ros.sim.scene import Mover, Obstacle
+from support.trial import lot
+
+LIDAR = Conditions(policy=PolicySettings(sensors="lidar"))
+TENTH = 10**8
+
+
+def box(x, y, length, width, height_m=1.5):
+    return Obstacle(points=rectangle((x, y, 0), (0, length / 2, width / 2)).tolist(), height_m=height_m)
+
+
+class Drive:
+    def __init__(self, *obstacles, movers=()):
+        self.scene, rng = lot((5, 0, 0), obstacles=list(obstacles), movers=list(movers)), np.random.default_rng(0)
+        self.settings, self.looks = LIDAR.settings(self.scene), Looks(self.scene, rng)
+        self.lidars = [SpinningLidar(n, each, SALOON, rng) for n, each in enumerate(self.settings.lidars)]
+        self.mapping, self.pose, self.now_ns, self.latest = Mapping(self.settings), (0, 0, 0), 10 * TENTH, {}
+
+    def go(self, seconds, speed=0.0, bend=0.0, movers=(), slip_m=0.0, spoil=lambda scans: scans):
+        for _ in range(round(10 * seconds)):
+            poses = np.array([along_arc(self.pose, bend, speed * n / 100) for n in range(11)])
+            self.pose, self.now_ns = tuple(poses[-1]), self.now_ns + TENTH
+            scans = [each.sweep(self.now_ns, poses, self.looks.faces(list(movers))) for each in self.lidars]
+            motion = Motion(self.now_ns, *along_arc(self.pose, 0, slip_m), 0, speed, speed * bend)
+            outputs = self.mapping.step(
+                self.now_ns, defaultdict(list, {topics.SCANS: spoil(scans), topics.MOTION: [motion]})
+            )
+            self.latest |= {topic: values[-1] for topic, values in outputs.items()}
+        return self
+
+    @property
+    def points(self):
+        return shapely.points(transform(self.pose, self.latest[topics.SURROUNDINGS].points[:, :2]))
+
+    def cell(self, x, y):
+        grid = self.latest[topics.GRID]
+        return grid.cells[int((y - grid.corner_m[1]) / 0.1), int((x - grid.corner_m[0]) / 0.1)]
+
+
+def test_walls_are_placed_to_centimetres_from_a_turning_car():
+    walls = box(10.05, 0, 0.4, 20), box(0, -2.25, 19, 0.4)
+    drive = Drive(*walls).go(0.1, 1.2, 0.2)
+    faces = shapely.union_all([shapely.Polygon(each.points).exterior for each in walls])
+    assert np.percentile(faces.distance(drive.points), 95) < 0.035  # skewed, they would be 0.12 m and more off
+    assert np.percentile(faces.distance(drive.go(2.5, 1.2, 0.2).points), 95) < 0.03
+    assert drive.latest[topics.GRID].cells.shape == (300, 300)
+    assert [drive.cell(*at) for at in ((9.85, 1), (7, 1), (11, 1), (0, -4))] == [100, 0, -1, -1]
+
+
+def test_a_kerb_is_kept_while_beams_pass_over_it_and_a_thin_post_between_beams():
+    drive = Drive(box(5, 2, 1, 0.2, height_m=0.12), Obstacle(points=[(2, -2)]), box(0, 5, 30, 0.3)).go(1)
+    for _ in range(8):
+        drive.go(0.5, -1.2)
+    for thing in (shapely.Point(5, 1.9), shapely.Point(2, -2)):
+        assert thing.distance(drive.points).min() < 0.06
+
+
+def test_what_has_moved_is_forgotten_and_what_is_hidden_is_not():
+    person = Mover(size_m=(0.5, 0.5), track=[(0, 0, 0, 0)])
+    drive = Drive(Obstacle(points=[(8, 0.95)]), movers=[person]).go(1, movers=[(5, 4, 0)])
+    assert shapely.Point(5, 4).distance(drive.points).min() < 0.3
+    drive.go(2, movers=[(5, 0.95, 0)])
+    assert shapely.Point(5, 4).distance(drive.points).min() > 2
+    assert shapely.Point(8, 0.95).distance(drive.points).min() < 0.06
+
+
+def test_scan_matching_finds_how_far_the_odometry_is_off():
+    drive = Drive(box(9, 0, 0.4, 20), box(-6, 0, 0.4, 20), box(0, -3, 11, 0.4)).go(0.5, 0.5)
+    correction = drive.go(0.1, 0.5, slip_m=0.02).latest[topics.CORRECTION]
+    assert (correction.travel_m, correction.turn_rad) == (pytest.approx(-0.02, abs=0.005), pytest.approx(0, abs=0.001))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (lambda scans, first: scans[:1], "/lidar/rear_right/points sends no current sweeps"),
+        (lambda scans, first: [Scan(s.stamp_ns, s.sensor, s.points[:50]) for s in scans], "sees almost nothing"),
+        (
+            lambda scans, first: [Scan(s.stamp_ns, s.sensor, first.setdefault(s.sensor, s.points)) for s in scans],
+            "is frozen",
+        ),
+        (lambda scans, first: [Scan(s.stamp_ns - 9 * TENTH, s.sensor, s.points) for s in scans], "no current sweeps"),
+    ],
+)
+def test_a_failing_lidar_is_named(spoil, complaint):
+    drive, first = Drive().go(0.5), {}
+    assert not drive.latest[topics.MAPPING_HEALTH].fault
+    assert complaint in drive.go(0.4, spoil=lambda scans: spoil(scans, first)).latest[topics.MAPPING_HEALTH].fault
+
+
+def test_a_level_scanner_mounted_upside_down_fills_the_grid(settings, mail):
+    scanner = Lidar(topic="/scan", kind="scan", position_m=(3.8, 0, 0.3), rpy_rad=(math.pi, 0, 0))
+    mapping, bearings = Mapping(settings.model_copy(update={"lidars": (scanner,)})), np.radians(np.arange(-90, 91))
+    distances = np.where((bearings > 0.5) & (bearings < 0.53), 2, np.inf).astype(np.float32)
+    scan = Echoes(TENTH, 0, distances, 20, bearings[0], math.radians(1))
+    outputs = mapping.step(TENTH, mail({topics.SCANS: [scan], topics.MOTION: [Motion(TENTH)]}))
+    assert outputs[topics.SURROUNDINGS][0].points[:, :2].mean(0) == pytest.approx((3.8 + 1.74, -0.985), abs=0.03)
+
+
+def columns_of(scene, settings, pose):
+    edges, rows = into_frame(scene.edges(), pose, scene.edges()), []
+    for (x, y, _), cos, sin in zip(
+        view.camera_positions(settings.cameras), view.COLUMN_COS, view.COLUMN_SIN, strict=True
+    ):
+        cast(edges, x, y, cos, sin, 7.0, ranges := np.empty(view.COLUMNS, np.float32))
+        rows.append(
+            np.column_stack([x + ranges * cos, y + ranges * sin, 0 * cos, np.where(ranges < 6.5, 0.03, np.inf)])
+        )
+    return np.concatenate(rows, dtype=np.float32)
+
+
+def test_camera_columns_fill_the_same_grid_but_a_flicker_does_not(settings, mail):
+    mapping, real, flicker = Mapping(settings), box(6.25, 0, 0.4, 3), box(1, 2.5, 1, 0.2)
+    for step in range(1, 17):
+        seen = columns_of(lot((0, 0, 0), obstacles=[real, flicker][: 1 + (step == 16)]), settings, (0.0, 0.0, 0.0))
+        now_ns = step * TENTH
+        outputs = mapping.step(now_ns, mail({topics.COLUMNS: [Cloud(now_ns, seen)], topics.MOTION: [Motion(now_ns)]}))
+    edges, grid = outputs[topics.OUTLINE][0].edges, outputs[topics.GRID][0]
+    assert edges[:, [0, 2]] == pytest.approx(6.05, abs=0.01)
+    assert (np.ptp(edges[:, [1, 3]]), np.count_nonzero(grid.cells == 100)) == (
+        pytest.approx(3, abs=0.15),
+        pytest.approx(30, abs=2),
+    )
+
+
+def test_lidar_points_give_the_columns_that_cameras_would(settings):
+    drive = Drive(box(6, 0, 0.4, 3), box(1, -2, 3, 0.3)).go(1)
+    columns, rays = as_columns(
+        drive.latest[topics.SURROUNDINGS].points, view.camera_positions(settings.cameras), SALOON.hull
+    )
+    truth = columns_of(drive.scene, settings, (0.0, 0.0, 0.0))
+    assert np.mean(np.hypot(*(columns - truth)[:, :2].T) < 0.1) > 0.93
+    assert (rays[23], rays[36], rays[12]) == pytest.approx((2.05, 0.9, 5), abs=0.04)
+
+
+def test_an_outline_holds_every_point_in_far_fewer_edges():
+    rng = np.random.default_rng(0)
+    wall = np.column_stack([np.arange(0, 10, 0.05), rng.normal(3.3, 0.005, 200)])
+    points = np.pad(np.concatenate([wall, rng.uniform(-9, 0, (30, 2))]), ((0, 0), (0, 1)))
+    edges = outline(points)
+    apart = shapely.distance(
+        shapely.points(points[:, :2])[:, None], shapely.linestrings(edges[:, :4].reshape(-1, 2, 2))
+    )
+    assert ((apart - edges[:, 4]).min(axis=1) < 1e-6).all()
+    assert (len(edges) < 50, edges[:, 4].max() < 0.016, len(outline(points[:0]))) == (True, True, 0)
