@@ -29,6 +29,7 @@ TESTS = {
     "sensing/ingest.py": ["test/sensing/test_ingest.py"],
     "sensing/rig.py": ["test/sensing/test_ingest.py", "test/core/test_settings.py"],
     "sensing/ranges.py": ["test/sensing/test_ranges.py"],
+    "sensing/mapping.py": ["test/sensing/test_mapping.py"],
     "control/shield.py": ["test/control/test_shield.py"],
 }
 

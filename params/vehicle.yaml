@@ -1,7 +1,7 @@
 # An example car. Copy this file, describe your own, and pass it as params:=FILE. `copark doctor` checks it.
 # Metres and radians unless a key says otherwise. Positions are from the ground under the middle of the rear axle:
 # x forward, y left, z up. Paths count from this file's folder.
-# `vehicle` and `cameras` are required; every other value that is not commented out is the default.
+# `vehicle` is required, and `cameras` or `lidars`. Every other value that is not commented out is the default.
 
 vehicle:
   wheelbase_m: 2.8
@@ -30,10 +30,15 @@ imu:
   position_m: [0.0, 0.0, 0.0]
   rpy_rad: [0.0, 0.0, 0.0]  # its mounting, as in a URDF; upside down is [3.14159, 0, 0]
 
-# A real car arms only with one of these, or with policy.vision_checked. At most 32.
+# A real car arms only with one of these, a LiDAR or policy.vision_checked. At most 32.
 range_sensors:
   # - {topic: /ultrasonic/rear_left, position_m: [-0.95, 0.3], yaw_rad: 3.14159}    # sensor_msgs/Range
   # - {topic: /scan, kind: scan, position_m: [3.8, 0.0], yaw_rad: 0.0}              # sensor_msgs/LaserScan
+
+# They fill the grid and feed the shield. min_range_m is how near each can see; the default is 0.5.
+lidars:
+  # - {topic: /lidar/front_left/points, position_m: [3.75, 0.95, 0.45], rpy_rad: [0, 0, 0.785], min_range_m: 0.2}
+  # - {topic: /scan_rear, kind: scan, position_m: [-0.95, -0.95, 0.3], rpy_rad: [0, 0, -2.356]}   # LaserScan
 
 joystick:
   topic: /joy
@@ -64,6 +69,7 @@ chassis:
   brake_mps2: 8.0           # deceleration at full brake
   creep_mps2: 0.45          # push from idling in gear, at rest
   creep_mps: 1.6            # the speed at which that push has faded
+  steer_delay_s: 0.15       # from a command until the wheel starts to turn
 
 adapter:
   band_edges_mps: [0.83, 2.22]  # between the three speed bands
@@ -71,6 +77,10 @@ adapter:
   dead_band_deg: 1.5        # at the steering wheel
 
 policy:
+  name: auto                # or copark, planner, hybrid
+  sensors: camera           # or lidar
+  tracker: rear_wheel       # or pure_pursuit
   max_speed_mps: 1.2        # 0.3 to 1.2
   # model: run/copark.onnx  # default: the shipped weights
+  # hybrid_model: run/hybrid.onnx
   # vision_checked: v0123456789abcde   # from `copark doctor --vision`

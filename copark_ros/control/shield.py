@@ -57,15 +57,15 @@ class Shield:
         return transform(self._pose, self._seen[:, :2])
 
     def add(self, ranged: Array, pose: Pose) -> None:
-        """Until the next call, also heed these x and y from range sensors. The car is now at `pose`."""
-        self.points = np.concatenate(
-            [self._moved(self._seen, pose), np.pad(ranged, ((0, 0), (0, 2)))], dtype=np.float32
-        )
+        """Until the next call, also heed other sensors' rows of x, y and expected error. The car is now at `pose`."""
+        self.points = np.concatenate([self._moved(self._seen, pose), np.insert(ranged, 2, 0, 1)], dtype=np.float32)
 
     def limit(self, now_ns: int, steer_rad: float, wanted_mps: float, motion: Motion) -> Limit:
-        xs, ys = np.ascontiguousarray(self.points[:, :2].T)
+        xs, ys, _, errors = np.ascontiguousarray(self.points.T)
         hull, wheelbase_m, rolling_mps = self._vehicle.hull, self._vehicle.wheelbase_m, motion.speed_mps
-        steer_rad, free_m = sweep(xs, ys, hull, wheelbase_m, rolling_mps, motion.steer_rad, (steer_rad, wanted_mps))
+        steer_rad, free_m = sweep(
+            xs, ys, errors, hull, wheelbase_m, rolling_mps, motion.steer_rad, (steer_rad, wanted_mps)
+        )
         speed_mps = capped_speed(wanted_mps, free_m)
         closing = rolling_mps * np.sign(wanted_mps) > STANDING_MPS
         if speed_mps == 0 or (closing and free_m < braking_distance(rolling_mps)):

@@ -8,7 +8,7 @@ from numba import njit
 
 from copark_ros.core.geometry import Array, Hull
 
-MARGIN_M = 0.06
+LEAST_MARGIN_M, MOST_MARGIN_M = 0.06, 0.12  # by how sure a point is
 REACTION_S = 0.5
 DECEL_MPS2 = 1.2
 CRAWL_MPS = 0.12
@@ -84,6 +84,7 @@ def capped_speed(wanted_mps: float, free_m: float) -> float:
 def sweep(
     xs: Array,
     ys: Array,
+    errors: Array,
     hull: Hull,
     wheelbase_m: float,
     speed_mps: float,
@@ -96,9 +97,10 @@ def sweep(
     near, count = np.empty((4, len(xs)), f32), 0
     for i in range(len(xs)):
         gap = _gap(f32(xs[i] - hull[0]), ys[i], f32(hull[1]), f32(hull[2]))
-        # What is already inside the margin may be passed or left, but not approached.
-        near[0, count], near[1, count], near[2, count] = xs[i], ys[i], min(MARGIN_M, gap - 1e-4)
-        count += gap < 1.6 * reach + MARGIN_M
+        margin = min(MOST_MARGIN_M, max(LEAST_MARGIN_M, LEAST_MARGIN_M - 0.01 + errors[i]))
+        # What is already inside its margin may be passed or left, but not approached.
+        near[0, count], near[1, count], near[2, count] = xs[i], ys[i], min(margin, gap - 1e-4)
+        count += gap < 1.6 * reach + MOST_MARGIN_M
 
     reach = math.copysign(reach, wanted_mps)
     if speed_mps * math.copysign(1.0, wanted_mps) < STANDING_MPS:

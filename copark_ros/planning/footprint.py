@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 
 from copark_ros.core.geometry import Array, Hull, Pose, along_arc
 from copark_ros.core.kernels import kernel
@@ -26,7 +27,13 @@ class Field(NamedTuple):
     dip_m: float  # between two checks the car may come nearer than it should, by half of this
 
 
-@kernel
+@njit(inline="always")
+def _squared(x: float, y: float, half_length: float, half_width: float) -> float:
+    out_x, out_y = max(abs(x) - half_length, f32(0)), max(abs(y) - half_width, f32(0))
+    return out_x * out_x + out_y * out_y
+
+
+@njit(inline="always")  # so that the loop over edges runs on vectors
 def _apart(ax: float, ay: float, bx: float, by: float, half_length: float, half_width: float) -> float:
     """From an edge to a box centred on the origin. It is least at an end of the edge, or at the corner facing it."""
     zero, ex, ey = f32(0), bx - ax, by - ay
@@ -34,10 +41,8 @@ def _apart(ax: float, ay: float, bx: float, by: float, half_length: float, half_
     to_x, to_y = math.copysign(half_length, side * ey) - ax, math.copysign(half_width, -side * ex) - ay
     share = min(f32(1), max(zero, (to_x * ex + to_y * ey) / (ex * ex + ey * ey + f32(1e-12))))
     px, py = ax + share * ex, ay + share * ey
-    least = f32(1e12)
-    for x, y in ((ax, ay), (bx, by), (px, py)):
-        out_x, out_y = max(abs(x) - half_length, zero), max(abs(y) - half_width, zero)
-        least = min(least, out_x * out_x + out_y * out_y)
+    least = min(_squared(ax, ay, half_length, half_width), _squared(bx, by, half_length, half_width))
+    least = min(least, _squared(px, py, half_length, half_width))
     crosses = (
         (abs(ax + bx) <= half_length + half_length + abs(ex))
         & (abs(ay + by) <= half_width + half_width + abs(ey))
@@ -109,15 +114,17 @@ def sweep(field: Field, pose: Pose, bend: float, length_m: float) -> tuple[float
         tile = tile_x % TILES * TILES + tile_y % TILES
         if tiles[tile, 2] < 0 or tiles[tile, 0] != tile_x or tiles[tile, 1] != tile_y:
             _gather(field, tile, tile_x, tile_y)
-        at_x, at_y, room = f32(x - tile_x), f32(y - tile_y), f32(HORIZON_M)
+        at_x, at_y, microns = f32(x - tile_x), f32(y - tile_y), np.int32(1e6 * HORIZON_M)
         for i in range(np.uint64(tiles[tile, 2]), np.uint64(tiles[tile, 3])):
             ax, ay, bx, by = pool[0, i] - at_x, pool[1, i] - at_y, pool[2, i] - at_x, pool[3, i] - at_y
             ax, ay, bx, by = cos * ax + sin * ay, cos * ay - sin * ax, cos * bx + sin * by, cos * by - sin * bx
-            room = min(room, _apart(ax, ay, bx, by, f32(half_length), f32(half_width)) - pool[4, i])
+            spare = _apart(ax, ay, bx, by, f32(half_length), f32(half_width)) - pool[4, i]
+            microns = min(microns, np.int32(spare * f32(1e6)))  # a minimum of floats would not run on vectors
+        room = microns / 1e6
         if room < 0:
             return safe, cost, safe_room
         cost += (travel - safe) * NEARNESS_COST * max(0.0, 1 - room / COMFORT_M) ** 2
-        safe, safe_room = travel, float(room)
+        safe, safe_room = travel, room
         if travel >= abs(length_m):
             return abs(length_m), cost, safe_room
         travel = min(abs(length_m), travel + (room + field.dip_m) / fastest)

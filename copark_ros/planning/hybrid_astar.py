@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Pose, along_arc, wrap
+from copark_ros.core.geometry import Array, Pose, along_arc, relative, wrap
 from copark_ros.core.kernels import kernel
 from copark_ros.planning.detours import CELL_M
 from copark_ros.planning.footprint import Field, sweep
@@ -23,11 +23,14 @@ OPEN_CELL_M, REOPEN_M = 0.8, 3.0  # a closed cell is entered again only by a way
 # The heuristic knows nothing of where there is room to turn. So each doubling of the nodes in one place puts the next
 # ones back, and the search looks everywhere coarsely before it looks anywhere finely.
 CROWD_M, CROWDING_M, CROWD_CELLS = 1.0, 6.0, 1 << 14
+# Out of a gap with no room for one whole move, every radian and metre gained sideways saves gear changes.
+ESCAPE_TURN, ESCAPE_ASIDE = 20.0, 60.0
 GREED = 1.6  # the weight of the heuristic
 MEETING_M, MEETING_RAD, MEETING_AHEAD_M, MEETING_CELLS = 1.2, 0.4, 3.0, 1 << 12
 POLISH_SHARE, POLISH_STEPS = 0.5, 400  # of the steps until the first path, and more, are spent on finding a better one
 
-X, Y, YAW, BEND, LENGTH, COST, TO_GO, ROOM, PARENT, TRIED, CROWDING = range(11)  # the columns of a node
+X, Y, YAW, BEND, LENGTH, COST, TO_GO, ROOM, PARENT, TRIED, HANDICAP = range(11)  # the columns of a node
+CONFINED = PARENT  # of a root, which has none
 NODES, STEPS, LAST_STEP, FROM_NODE, TO_NODE, FROM_TREE = range(6)  # of `tally`
 
 
@@ -77,6 +80,8 @@ def _expand(field: Field, trees: Trees, tree: int, parent: int, moves: Array) ->
         moves[k, 0], moves[k, 1], moves[k, 2] = swept
         longest_m = max(longest_m, swept[0])
     confined = longest_m < step_m
+    if parent == tree:
+        n[tree, CONFINED] = confined
     level = math.ceil(math.log2(OPEN_STEP_M / longest_m) - 1e-6) + 2 * confined
     cell_m = trees.fineness * OPEN_CELL_M / 2**level
     for k in range(MOVES):
@@ -104,8 +109,16 @@ def _expand(field: Field, trees: Trees, tree: int, parent: int, moves: Array) ->
             n[child, COST], n[child, TO_GO], n[child, ROOM], n[child, PARENT] = cost, to_go, moves[k, 2], parent
             crowd = _key((x, y, yaw), CROWD_M, CROWD_M * lock_bend, tree) % CROWD_CELLS
             trees.crowds[crowd] += 1
-            n[child, TRIED], n[child, CROWDING] = 0, CROWDING_M * math.log2(trees.crowds[crowd])
-            push(trees.heaps[tree], cost + n[child, CROWDING] + GREED * max(to_go, n[parent, TO_GO] - (cost - n[parent, COST])), child)
+            n[child, TRIED], n[child, HANDICAP] = 0, CROWDING_M * math.log2(trees.crowds[crowd])
+            if n[tree, CONFINED]:
+                _, aside, turned = relative((n[tree, X], n[tree, Y], n[tree, YAW]), (x, y, yaw))
+                aside += field.hull[0] * math.sin(turned)
+                n[child, HANDICAP] -= ESCAPE_TURN * min(0.7, abs(turned)) + ESCAPE_ASIDE * min(1.2, abs(aside))
+            push(
+                trees.heaps[tree],
+                cost + n[child, HANDICAP] + GREED * max(to_go, n[parent, TO_GO] - (cost - n[parent, COST])),
+                child,
+            )
 
 
 @kernel
@@ -130,7 +143,7 @@ def grow(field: Field, trees: Trees, steps: int) -> bool:
             rival = trees.meetings[tree, cell]
             if not rival or n[at, COST] < n[rival, COST] + 2:
                 trees.meetings[tree, cell] = at
-            sober = n[at, COST] + n[at, CROWDING] + GREED * n[at, TO_GO]
+            sober = n[at, COST] + n[at, HANDICAP] + GREED * n[at, TO_GO]
             if sober > promise + 1:
                 push(heaps[tree], sober, at)
                 continue
@@ -154,7 +167,19 @@ def plant(
     heaps[:, :2] = ((1, 0), (0, 0)), ((1, 0), (0, 1))
     closed, meetings = np.zeros((4 * most_steps + 1, 2)), np.zeros((2, MEETING_CELLS), np.int32)
     tally, bridge = np.array([2, 0, most_steps, 0, 0, 0]), np.full((MOST_ARCS + 1, 2), NEVER / 2)
-    return Trees(nodes, heaps, closed, meetings, detours, corner, lock_bend, fineness, tally, np.zeros(CROWD_CELLS, np.int32), bridge)
+    return Trees(
+        nodes,
+        heaps,
+        closed,
+        meetings,
+        detours,
+        corner,
+        lock_bend,
+        fineness,
+        tally,
+        np.zeros(CROWD_CELLS, np.int32),
+        bridge,
+    )
 
 
 def best_path(trees: Trees) -> Array | None:

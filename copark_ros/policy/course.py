@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from copark_ros.control import approach
-from copark_ros.control.sweep import MARGIN_M, stopping_distance
+from copark_ros.control.sweep import MOST_MARGIN_M, stopping_distance
 from copark_ros.control.tracking import Tracker
 from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
 from copark_ros.core.messages import MILLISECOND, NEVER_NS
@@ -18,7 +18,7 @@ from copark_ros.policy.pilot import Situation
 END_M, STOPPED_MPS = 0.03, 0.04
 LOST_M, LOST_RAD = 0.15, 0.15
 NEARLY_THERE_M, BLOCKED_NS = 0.1, 1200 * MILLISECOND
-BUMP_M, BUMPS_KEPT_M, MOST_BUMPS = MARGIN_M + 0.07, 1.0, 40
+BUMP_M, BUMPS_KEPT_M, MOST_BUMPS = MOST_MARGIN_M + 0.04, 1.0, 40
 SETTLED_SLACK, SETTLED_M = 1.25, 0.09
 CHECKED_M = 12.0
 

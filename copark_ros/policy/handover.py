@@ -1,4 +1,4 @@
-"""The `auto` policy: the network drives, and the planner takes over when it stalls. If that stalls too, it hands back."""
+"""The `auto` policy: the network drives until it stalls, then the planner until that does, and so on."""
 
 import math
 

@@ -32,7 +32,8 @@ from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
 from copark_ros.policy.pilot import Pilot, Reactive, Situation, Wish
 from copark_ros.policy.reflex import Reflex
-from copark_ros.sensing.ranges import RangeSensors
+from copark_ros.sensing.lidar import FACE_ERROR_M
+from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
 
 STATE_AGE_NS = 250 * MILLISECOND
 SETTLING_SLACK, SETTLING_M = 1.4, 0.1  # a car that has arrived may end up this many tolerances off as it stops
@@ -123,12 +124,12 @@ class Policy:
         pose = self._motion.pose
         if cloud := newest(inputs, topics.SURROUNDINGS, None):
             self._scanned = transform(self._motion.pose_at(cloud.stamp_ns), cloud.points[:, :2])
-        ranged = transform(inverse(pose), self._scanned)
+        ranged = np.insert(transform(inverse(pose), self._scanned), 2, FACE_ERROR_M, 1)
         if self._ranges:
             self._ranges.hear(
                 inputs[topics.RANGES], self._motion, np.vstack([self._shield.seen_in_odom(), self._scanned])
             )
-            ranged = np.concatenate([ranged, self._ranges.points(pose)])
+            ranged = np.concatenate([ranged, np.insert(self._ranges.points(pose), 2, ECHO_ERROR_M, 1)])
         self._shield.add(ranged, pose)
 
     def _decide(self, now_ns: int) -> Wish:

@@ -39,7 +39,7 @@ def _fields(message: PointCloud2) -> Array:
 
 
 def sweep_points(message: PointCloud2, stamp_ns: int) -> Array:
-    """Rows of x, y, z and seconds after the stamp. Drivers count seconds or nanoseconds, from the stamp or from 1970."""
+    """Rows of x, y, z and seconds after the stamp. Drivers count in s or ns, from the stamp or from 1970."""
     fields = _fields(message)
     points = np.zeros((len(fields), 4), np.float32)
     points[:, 0], points[:, 1], points[:, 2] = fields["x"], fields["y"], fields["z"]

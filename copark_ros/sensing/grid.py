@@ -24,6 +24,7 @@ WORST_ERROR_M = 0.3
 THINNEST_M, LOWEST_M = 0.04, 0.1
 DOUBTFUL = 0.4  # of the usual evidence, for one low return, which may be the ground
 INSIDE_M = 0.02
+KERB_M, TOP_WIDTH_M, TOP_NOISE_M = 0.25, 0.5, 0.04
 
 
 @kernel
@@ -68,8 +69,10 @@ def _look(points: Array, count: int, fan: Fan) -> int:
             measured = before + share * (after - before)
         if rays[nearer, HIT] and abs(measured - distance) < gate:
             gain = 0.6 * points[i, ERROR] ** 2 / (points[i, ERROR] ** 2 + error * error)
-            if abs(before - after) > 0.05 + 3 * step * distance or not (rays[nearer, FACE] or measured < distance):
-                gain = 0.0  # an outline's edge, a glancing look, or the top of something
+            if abs(before - after) > 0.05 + 3 * step * distance:
+                gain = 0.0  # an outline's edge, or a glancing look
+            elif measured > distance and not rays[nearer, FACE]:
+                gain *= 0.6 * (measured - distance < TOP_NOISE_M)  # farther back, it is the thing's top
             points[i, X] += gain * (measured / distance - 1) * dx
             points[i, Y] += gain * (measured / distance - 1) * dy
             points[i, ERROR] += gain * min(0.0, error - points[i, ERROR])
@@ -77,6 +80,8 @@ def _look(points: Array, count: int, fan: Fan) -> int:
             points[i, EVIDENCE] = min(MOST_EVIDENCE, points[i, EVIDENCE] + fan.trust)
             if math.hypot(points[i, X] - rays[nearer, fans.X], points[i, Y] - rays[nearer, fans.Y]) < 0.02 + error:
                 known[nearer] = True
+        elif rays[nearer, HIT] and max(points[i, TOP], rays[nearer, fans.TOP]) < KERB_M:
+            points[i, EVIDENCE] -= distance - TOP_WIDTH_M < measured < distance  # only the nearer edge matters
     for k in range(len(rays)):
         if rays[k, HIT] and not known[k] and rays[k, fans.ERROR] < WORST_ERROR_M and count < len(points):
             points[count, X], points[count, Y], points[count, ERROR] = (

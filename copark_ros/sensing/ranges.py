@@ -11,6 +11,7 @@ from copark_ros.core.settings import Settings
 
 SILENT_NS = 300 * MILLISECOND
 WIDE_RAD = 0.05
+ECHO_ERROR_M = 0.1  # mostly in its bearing
 ARC_SPACING_M = 0.05
 AGREE_M, AGREE_SHARE = 0.15, 0.1
 KEPT_WITHIN_M, MAX_KEPT = 1.5, 400

@@ -164,6 +164,7 @@ def _sense(
             if view.is_obstacle(ranges[k], x[k], c < 2, centre, half_length):
                 rays[int(ray[k])] = min(rays[int(ray[k])], distance[k])
                 xs[count], ys[count] = x[k], y[k]
+                b.points[n, 2, count] = (0.01 + 0.012 * ranges[k]) * (level + abs(fresh[k]))  # the error it expects
                 count += 1
     b.point_count[n] = count
     cache, state = b.cache[n], b.state[n]
@@ -213,8 +214,11 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
     episode, state, cache, queue = b.episode[n], b.state[n], b.cache[n], b.steer_queue[n]
     hull, wanted_rad = (car[0], car[1], car[2]), share_of_lock * car[4]
     plant = dyn.Plant(car[3], car[4], episode[STEER_GAIN], episode[PEDAL_GAIN], 0.9, episode[SLOPE], episode[DOWNHILL])
-    xs, ys = b.points[n, 0, : b.point_count[n]], b.points[n, 1, : b.point_count[n]]
-    steer_rad, free_m = sweep.sweep(xs, ys, hull, car[3], state[dyn.SPEED], state[dyn.STEER], (wanted_rad, wanted_mps))
+    count = b.point_count[n]
+    xs, ys, errors = b.points[n, 0, :count], b.points[n, 1, :count], b.points[n, 2, :count]
+    steer_rad, free_m = sweep.sweep(
+        xs, ys, errors, hull, car[3], state[dyn.SPEED], state[dyn.STEER], (wanted_rad, wanted_mps)
+    )
     way, moving_s, target_mps, blocked, arrived = math.copysign(1.0, wanted_mps), 0.0, 0.0, False, False
     turning_back = state[dyn.SPEED] * way < 0
     for tick in range(int(MAX_STEP_S / DT_S)):
@@ -331,7 +335,7 @@ class DrivingEnv:
             errors=np.zeros((size, 4, 4), f32),
             steer_queue=np.zeros((size, DELAY_SLOTS)),
             cache=np.zeros((size, cv.SIZE)),
-            points=np.zeros((size, 2, POINTS), f32),
+            points=np.zeros((size, 3, POINTS), f32),
             point_count=np.zeros(size, np.int64),
             rays=np.zeros((size, HULL_RAYS), f32),
             target=np.zeros((size, TARGET_SIZE), f32),

@@ -1,4 +1,4 @@
-"""The recipe behind the shipped weights. The stages run in pairs: one trains vision while the other trains the driver."""
+"""The recipe behind the shipped weights. The stages run in pairs, one for vision and one for the driver."""
 
 import hashlib
 import logging
@@ -59,7 +59,7 @@ SHARPEN = SeeingSettings(
 TIGHTEN = replace(
     POLISH,
     name="tighten",
-    updates=3600,
+    updates=2200,
     rate=5e-4,
     gamma=0.996,
     entropy=(0.006, 0.001),

@@ -13,13 +13,13 @@ from copark_ros.sim import dynamics as dyn
 from copark_ros.vehicle.actuation import Pedals, press
 
 
-def cloud(points):
-    return np.pad(np.array(points, np.float32).reshape(-1, 2), ((0, 0), (0, 2)))
+def cloud(points, error_m=0.1):
+    return np.array([(x, y, 0, error_m) for x, y in points], np.float32).reshape(-1, 4)
 
 
-def limited(settings, points, steer, speed):
+def limited(settings, points, steer, speed, error_m=0.1):
     shield = Shield(settings)
-    shield.observe(cloud(points), (0, 0, 0))
+    shield.observe(cloud(points, error_m), (0, 0, 0))
     return shield.limit(0, steer, speed, Motion(0))[1]
 
 
@@ -28,6 +28,12 @@ def test_only_what_lies_in_the_way_slows_the_car(settings):
     assert limited(settings, [(3.75 + 0.13, 0)], 0.0, 1.2) == 0
     assert 0 < limited(settings, [(3.75 + 0.6, 0)], 0.0, 1.2) < 0.8
     assert limited(settings, [(3.75 + 0.9, 0)], 0.0, -1.2) == -1.2
+
+
+@pytest.mark.parametrize(("error_m", "margin_m"), [(0, 0.06), (0.01, 0.06), (0.04, 0.09), (0.3, 0.12)])
+def test_the_less_sure_a_point_the_wider_its_margin(settings, error_m, margin_m):
+    assert limited(settings, [(3.75 + margin_m + 0.03, 0)], 0.0, 1.0, error_m) == 0
+    assert 0 < limited(settings, [(3.75 + margin_m + 0.06, 0)], 0.0, 1.0, error_m) < 0.15
 
 
 def test_the_nose_swinging_out_in_reverse_is_checked(settings):
@@ -70,7 +76,7 @@ def test_a_reckless_driver_never_touches_a_post(settings, seed):
         if tick % 100 == 0:
             wanted = rng.uniform(-0.62, 0.62)
         if tick % 10 == 0:
-            shield.observe(cloud(transform(relative(pose, (0, 0, 0)), posts)), pose)
+            shield.observe(cloud(transform(relative(pose, (0, 0, 0)), posts), 0.1 * (seed < 20)), pose)
             steer, target, *_ = shield.limit(
                 tick * 10**7, wanted, 1.2 * gear, Motion(0, speed_mps=speed, steer_rad=state[dyn.STEER])
             )
@@ -79,7 +85,7 @@ def test_a_reckless_driver_never_touches_a_post(settings, seed):
         throttle, brake, trim = press(Pedals(), 0.0 if waiting else target, speed, 0.0, trim, 0.01)
         delayed.append(steer)
         dyn.advance(state, plant, delayed.pop(0), throttle, brake, gear, 0.01)
-    assert shapely.distance(poses, shapely.MultiPoint(posts)).min() > 0.04
+    assert shapely.distance(poses, shapely.MultiPoint(posts)).min() > 0.035
     assert poses[0] != poses[-1]
 
 

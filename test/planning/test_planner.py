@@ -11,7 +11,7 @@ from copark_ros.planning.path import Path
 from copark_ros.planning.planner import NoPathError, plan, plan_among
 from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Obstacle
-from support.shapes import clearance
+from support.shapes import clearance, kerbside
 from support.trial import lot
 
 
@@ -36,12 +36,6 @@ def test_paths_are_drivable_and_clear(index):
     tight = index % 2 == 1
     path = checked(generate(3, index, fleet=index % 4 < 2, tight=tight), 0.009 if tight else 0.089)
     assert tight or path.gear_changes <= 3
-
-
-def kerbside(spare_m, start=(6, 2.6, 0)):
-    cars = [rectangle((way * (4.7 + spare_m / 2), 0, 0), SALOON.hull) for way in (-1, 1)]
-    kerb = Obstacle(kind="kerb", points=[(-12, -1.25), (14, -1.25)], closed=False)
-    return lot((0, 0, 0), start=start, obstacles=[kerb, *(Obstacle(points=each.tolist()) for each in cars)])
 
 
 @pytest.mark.parametrize(("spare_m", "most_changes"), [(3.4, 1), (1.2, 4), (0.7, 16), (0.5, 40)])

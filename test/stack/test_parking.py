@@ -19,19 +19,13 @@ from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Obstacle
 from copark_ros.stack.lockstep import LockStep
 from support.kits import fitted
+from support.shapes import clearance
 from support.trial import Trial
 
 
 def drive(scene, *watchers, **disturbances):
     conditions = Conditions(disturbances=Disturbances(**disturbances))
     return run_scene(scene, LockStep(conditions.settings(scene)), conditions, *watchers)
-
-
-def clearance(scene, run):
-    footprints = [shapely.Polygon(rectangle(pose, scene.vehicle.hull)) for pose in run.poses]
-    return shapely.distance(
-        footprints, shapely.union_all([shapely.Polygon(o.outline[0]) for o in scene.obstacles])
-    ).min()
 
 
 @pytest.mark.parametrize(("index", "fleet"), [(0, False), (1, False), (2, False), (3, True)])
@@ -41,7 +35,7 @@ def test_it_parks(index, fleet):
     assert score(scene, run).verdict == "parked"
     assert run.poses[-1][:2] == pytest.approx(scene.goal[:2], abs=0.15)
     assert run.poses[-1] == run.poses[-11]
-    assert clearance(scene, run) == pytest.approx(run.clearance_m, abs=0.02)
+    assert clearance(scene, run.poses) == pytest.approx(run.clearance_m, abs=0.02)
 
 
 @pytest.mark.parametrize("kit", ["pacmod3", "raptor", "pix_hooke", "cart", "ackermann"])
@@ -122,7 +116,7 @@ def test_a_goal_inside_a_parked_car_is_given_up_well_short(index):
     scene = free.model_copy(update={"obstacles": [*free.obstacles, parked]})
     run = drive(scene)
     assert (run.outcome, "occupied" in run.reason) == ("stopped", True)
-    assert clearance(scene, run) > 0.2
+    assert clearance(scene, run.poses) > 0.2
     assert run.t_s[-1] < 20
 
 
@@ -133,7 +127,7 @@ def test_a_thin_post_in_a_corridor_stops_the_car(open_lot, offset):
     run = drive(scene)
     assert run.outcome != "parked"
     assert np.array(run.poses)[:, 0].max() > 1
-    assert clearance(scene, run) > 0.03
+    assert clearance(scene, run.poses) > 0.03
 
 
 def test_a_network_that_answers_nan_stops_the_car(open_lot, monkeypatch):

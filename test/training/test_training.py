@@ -77,7 +77,7 @@ def test_the_whole_recipe_gives_a_graph_that_answers_as_the_networks_do(tmp_path
     rays, (ray, distance) = np.full(48, 5.0), hull_ray(*answer.columns[answer.columns[:, 3] > 0, :2].T, 1.4, 2.35, 0.95)
     np.minimum.at(rays, ray.astype(int), distance)
     assert answer.rays == pytest.approx(rays, abs=1e-4)
-    driver = restored(tmp_path / "polish.pt", Driver())
+    driver = restored(tmp_path / "tighten.pt", Driver())
     target, motion, cache, memory = (torch.from_numpy(each)[None] for each in state.values())
     body = torch.tensor([[1.4, 2.35, 0.95, 2.8, 0.62]])
     features = driver.features(torch.from_numpy(answer.rays)[None], memory[:, 32:], target, motion, body)
@@ -101,11 +101,11 @@ def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_l
     own = (open_lot([Obstacle(points=[(9, 9)])], goal=(7, 1, 0)),)
     mixed = [ppo.training_scene("any", index, own) for index in range(10)]
     assert [len(scene.obstacles) == 1 for scene in mixed] == [index % 5 == 1 for index in range(10)]
-    recipe.run_all(tmp_path, 0.0002, 0, settings.policy.model, own)
-    assert share_parked(restored(tmp_path / "polish.pt", Driver())) > 0.8
+    recipe.carry_on(settings.policy.model, "all", tmp_path, 0.0002, 0, own)
+    assert share_parked(restored(tmp_path / "tighten.pt", Driver())) > 0.8
     assert (tmp_path / "copark.onnx").read_bytes() != settings.policy.model.read_bytes()
     with pytest.raises(InputError, match="did not begin from"):
-        recipe.run_all(tmp_path, 0.0002, 0, tmp_path / "copark.onnx", own)
+        recipe.carry_on(tmp_path / "copark.onnx", "all", tmp_path, 0.0002, 0, own)
 
 
 def test_a_stage_refuses_a_missing_unfinished_or_broken_checkpoint(tmp_path):

@@ -1,0 +1,105 @@
+"""Each policy and each sensor through the whole stack, in lock-step."""
+
+import math
+from dataclasses import replace
+
+import pytest
+
+from copark_ros.core import topics
+from copark_ros.core.geometry import compose, relative
+from copark_ros.core.messages import Click, Request, State
+from copark_ros.core.settings import PolicySettings
+from copark_ros.harness.run import Conditions, run_scene
+from copark_ros.harness.score import score, summarise
+from copark_ros.policy.pilot import Wish
+from copark_ros.policy.reflex import Reflex
+from copark_ros.sim.scene import Mover, Obstacle
+from copark_ros.stack.lockstep import LockStep
+from support.shapes import clearance, kerbside
+from support.trial import Trial, lot
+
+
+def using(name, sensors="lidar", **rest):
+    return Conditions(policy=PolicySettings(name=name, sensors=sensors, **rest))
+
+
+def drive(scene, conditions):
+    """The run's score, and the stages that it went through."""
+    stages = []
+
+    def note(_time, _car, mail):
+        stages.extend(each.stage for each in mail.get(topics.STATUS, ()) if each.stage not in ("", *stages))
+
+    run = run_scene(scene, LockStep(conditions.settings(scene)), conditions, note)
+    assert not scene.obstacles or clearance(scene, run.poses) > 0.03
+    return score(scene, run), stages
+
+
+@pytest.mark.parametrize(("tracker", "sensors"), [("rear_wheel", "camera"), ("pure_pursuit", "lidar")])
+def test_the_planner_parks_at_the_kerb_in_five_stages(tracker, sensors):
+    result, stages = drive(kerbside(1.5, start=(-8, 2.7, 0)), using("planner", sensors, tracker=tracker))
+    assert (result.verdict, result.assisted) == ("parked", False)
+    assert (result.position_m < 0.07, result.heading_deg < 1) == (True, True)
+    assert {"searching", "planning", "entering", "straightening"} <= set(stages)
+
+
+@pytest.mark.parametrize("name", ["copark", "hybrid"])
+def test_a_policy_that_drives_from_rays_parks_in_a_short_gap_by_lidar(name):
+    assert drive(kerbside(1.15), using(name))[0].verdict == "parked"
+
+
+@pytest.mark.parametrize("wish", [Wish(0.0, 0.0), Wish(0.0, 1.0)], ids=["standing", "driving at a wall"])
+def test_auto_hands_over_when_the_network_stalls_and_says_so(monkeypatch, wish):
+    monkeypatch.setattr(Reflex, "wish", wish)
+    scene = lot((-6, 2, 0), obstacles=[Obstacle(points=[(5, -9), (5, 9)], closed=False)])
+    result, _ = drive(scene, using("auto"))
+    assert (result.verdict, result.assisted) == ("parked", True)
+    assert [summarise([result])[key] for key in ("parked", "unassisted")] == ["100.0%", "0.0%"]
+
+
+def test_the_planner_goes_round_what_steps_into_its_path():
+    person = Mover(size_m=(0.5, 0.5), track=[(0, 8, 9, 0), (3.5, 8, 9, 0), (4.5, 8, 0, 0)])
+    result, _ = drive(lot((13, 0, 0), movers=[person]), using("planner"))
+    assert (result.verdict, result.clearance_m > 0.06) == ("parked", True)
+
+
+def test_without_a_path_it_says_why_before_arming_and_never_moves():
+    pen = Obstacle(points=[(-3, -2.5), (6, -2.5), (6, 2.5), (-3, 2.5), (-3, -2.5)], closed=False)
+    trial = Trial(lot((0, 6, 0), obstacles=[pen]), using("planner")).pick()
+    trial.until(lambda: trial.status.state == State.READY)
+    assert trial.status.reason == "no path: no gap as wide as the car leads to the goal"
+    trial.until(lambda: trial.status.state == State.STOPPED)
+    assert ("no path: no gap" in trial.status.reason, trial.car.pose) == (True, (0, 0, 0))
+
+
+def test_a_goal_in_the_aisle_takes_the_car_out_after_an_aborted_attempt():
+    scene = (whole := kerbside(1.3)).seen_from(whole.start)
+    trial = Trial(scene, using("auto")).pick()
+    trial.heard = None
+    trial.until(lambda: abs(relative(scene.goal, trial.car.pose)[1]) < 0.3).tick({topics.REQUESTS: [Request.CANCEL]})
+    aisle, poses = compose(scene.goal, (8, 2.8, 0)), []
+    trial.run(4).tick({topics.GOAL: [Click(trial.now_ns, "odom", compose(aisle, (1.4, 0, 0)))]})
+    trial.until(lambda: poses.append(trial.car.pose) or trial.status.state == State.PARKED, seconds=90)
+    assert (math.dist(trial.car.pose[:2], aisle[:2]) < 0.15, clearance(scene, poses[::10]) > 0.03) == (True, True)
+
+
+def test_scan_matching_makes_up_for_worn_tyres():
+    pillars = [Obstacle(points=[(x, 2), (x, 4), (x + 1, 4), (x + 1, 2)]) for x in (-4, 3, 9, 15)]
+    errors, scene = [], lot((9, 0, 0), obstacles=pillars)
+    for matching in (True, False):
+        trial = Trial(scene, using("planner"))
+        trial.car._tyres[:] = 1.012
+        if not matching:
+            trial.tamper("mapping", lambda step, *given: {**step(*given), topics.CORRECTION: []})
+        trial.pick().until(lambda trial=trial: trial.status.state == State.PARKED)
+        errors.append(abs(trial.car.pose[0] - 9))
+    assert (errors[0] < 0.04, errors[1] > 0.08) == (True, True)
+
+
+def test_a_silent_lidar_stops_the_car():
+    trial = Trial(lot((9, 0, 0)), using("auto")).pick()
+    trial.until(lambda: trial.speed_mps > 0.5).restart_log()
+    trial.spoil(topics.SCANS, lambda scans: [replace(each, sensor=0) for each in scans[:1]])
+    trial.run(2)
+    assert next(tick.ms for tick in trial.log if tick.stopping) <= 210
+    assert (trial.speed_mps, trial.status.reason) == (0, "the LiDAR /lidar/rear_right/points sends no current sweeps")
