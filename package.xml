@@ -29,7 +29,6 @@
   <exec_depend>python3-msgpack</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-onnx</exec_depend>
   <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <!-- Version 2 is required. Ubuntu 24.04 packages version 1, so upgrade it there with pip. -->
@@ -41,7 +40,7 @@
   <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
-  <!-- rosdep has no keys for mcap and zstandard; install them with pip. -->
+  <!-- rosdep has no keys for mcap, onnx and zstandard; install them with pip. -->
 
   <test_depend>python3-pytest</test_depend>
 

@@ -17,7 +17,7 @@ RATE_SHARE, BRAKING_MPS2 = 0.8, 0.4
 HOLD_S = 0.08  # a command lasts until the next, and takes a moment to reach the car
 LATERAL_GAIN, HEADING_GAIN = 2.2, 2.8  # curvature for each metre and radian off
 LOOK_AHEAD_M, LOOK_AHEAD_S = 1.2, 0.8
-INTEGRAL_GAIN, INTEGRAL_OF_LOCK = 1.0, 0.2
+INTEGRAL_GAIN, INTEGRAL_OF_LOCK = 0.04, 0.2
 WAIT_ABOVE_RAD, LAG_MPS_RAD = 0.35, 0.12
 SEARCHED_M = 0.6
 

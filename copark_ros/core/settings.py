@@ -155,7 +155,7 @@ class Settings(Strict):
     @model_validator(mode="after")
     def _topics_differ(self) -> "Settings":
         names = [*self.image_topics, self.imu.topic, self.joystick.topic, *dict(self.ackermann).values()]
-        names += [sensor.topic for sensor in (*self.range_sensors, *self.lidars)]
+        names += [sensor.topic for sensor in self.range_sensors] + [lidar.topic for lidar in self.lidars]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"the topic {name} is given twice; give each sensor its own")

@@ -12,7 +12,7 @@ from copark_ros.core.parameter_file import load_settings
 from copark_ros.core.settings import Settings
 from copark_ros.doctor.examination import Examination
 from copark_ros.doctor.finding import Finding, judged
-from copark_ros.policy.network import open_model
+from copark_ros.policy.network import check_models
 from copark_ros.ros.dds import profile_environment
 from copark_ros.ros.node import ros_node
 from copark_ros.ros.ports import Ports
@@ -27,7 +27,7 @@ LONGEST_QUEUE = 10
 def examine_files(settings: Settings) -> list[Finding]:
     found = [judged("rig", rig_fault(settings), "the model can serve these cameras")]
     try:
-        open_model(settings.policy.model)
+        check_models(settings.policy)
         found.append(Finding("ok", "model", str(settings.policy.model)))
     except InputError as error:
         found.append(Finding("FAIL", "model", str(error)))

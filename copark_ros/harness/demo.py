@@ -22,7 +22,7 @@ from copark_ros.harness.film import SHOWN, Film
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import Score, score
 from copark_ros.harness.wiring import wired
-from copark_ros.policy.network import open_model
+from copark_ros.policy.network import check_models
 from copark_ros.recording.recorder import Recorder, listen
 from copark_ros.ros.conductor import Conductor
 from copark_ros.ros.dds import profile_environment, smaller_profile
@@ -103,7 +103,7 @@ class _Progress:
 
 
 def demo(name: str, scene: Scene, out: Path, conditions: Conditions, record: bool, raw_frames: bool) -> Score:
-    open_model(conditions.policy.model)
+    check_models(conditions.policy)
     report.prepare_folder(out, [name])
     film = Film()
     with ExitStack() as stack:

@@ -14,7 +14,7 @@ from copark_ros.harness import report
 from copark_ros.harness.film import Film
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import Score, score
-from copark_ros.policy.network import open_model
+from copark_ros.policy.network import check_models
 from copark_ros.sim.scene import Scene
 from copark_ros.stack.lockstep import LockStep
 
@@ -42,7 +42,7 @@ def evaluate(
     scenes: dict[str, Scene], out: Path, conditions: Conditions, jobs: int, recording: Any = None
 ) -> dict[str, Score]:
     """`recording` makes a context from settings and a bag's path, which gives a witness for `LockStep`."""
-    open_model(conditions.policy.model)
+    check_models(conditions.policy)
     conditions.settings(next(iter(scenes.values())))  # a bad kit gets its one line before any work
     report.prepare_folder(out, list(scenes))
     pool = ProcessPoolExecutor(min(jobs, len(scenes)), multiprocessing.get_context("spawn"), _start_worker)

@@ -121,8 +121,8 @@ def sweep(field: Field, pose: Pose, bend: float, length_m: float) -> tuple[float
             spare = _apart(ax, ay, bx, by, f32(half_length), f32(half_width)) - pool[4, i]
             microns = min(microns, np.int32(spare * f32(1e6)))  # a minimum of floats would not run on vectors
         room = microns / 1e6
-        if room < 0:
-            return safe, cost, safe_room
+        if room < 0:  # what the last check vouched for is still free
+            return safe + max(0.0, safe_room - SLACK_M / 2) / fastest, cost, min(0.0, safe_room)
         cost += (travel - safe) * NEARNESS_COST * max(0.0, 1 - room / COMFORT_M) ** 2
         safe, safe_room = travel, room
         if travel >= abs(length_m):

@@ -10,7 +10,6 @@ from copark_ros.planning.footprint import Field, sweep, to_edge
 from copark_ros.planning.joining import GEAR_CHANGE_M, NEVER, join, nearness, word_cost
 from copark_ros.planning.reeds_shepp import MOST_ARCS, Arc
 
-FORMAT = "hybrid 1"
 STEERS, LENGTHS_M = (-1.0, -0.4, 0.0, 0.4, 1.0), (0.15, 0.5, 1.5)
 ARCS = 2 * len(STEERS)
 ACTIONS = ARCS * len(LENGTHS_M)

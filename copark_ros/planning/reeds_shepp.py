@@ -70,7 +70,7 @@ def _leftwards(words: Array, n: int, x: float, y: float, heading: float, lopside
 def fill_words(words: Array, start: Pose, goal: Pose, bend: float) -> int:
     """Write each curve as five arcs, some of no length, and return how many there are. `bend` is that of full lock."""
     x, y, heading = relative(start, goal)
-    x, y, count = x * bend, y * bend, np.int64(0)
+    x, y, count = x * bend, y * bend, int(np.int64(0))  # a literal 0 would compile each helper twice
     for backwards in range(2):
         for mirror in range(4):
             way, hand = 1.0 - 2 * (mirror % 2), 1.0 - 2 * (mirror // 2)

@@ -3,12 +3,11 @@
 import numpy as np
 
 from copark_ros.core.geometry import Array, Hull, Pose, along_arc
-from copark_ros.planning.footprint import SLACK_M, Field, gaps, sweep
+from copark_ros.planning.footprint import MOST_DIP_M, SLACK_M, Field, gaps, sweep
 from copark_ros.planning.path import Path
 
 LOCK_SHARE = 0.95  # the rest is the tracker's
-CLEARANCES_M = (0.11, 0.085, 0.07)
-STILL_CLEAR_M = 0.065  # just above the shield's margin
+CLEARANCES_M = (0.11, 0.09, 0.075)
 SURE_M = 0.03
 
 
@@ -25,7 +24,8 @@ def usable_edges(outline: Array, bumps: Array, hull: Hull, start: Pose, goal: Po
 
 
 def free_travel(field: Field, path: Path) -> float | None:
-    """None if all of it is clear."""
+    """None if all of it is clear. It allows for the dips of the sweep that accepted the path."""
+    field = field._replace(edges=np.maximum(field.edges - (0, 0, 0, 0, MOST_DIP_M / 2), (*[-np.inf] * 4, 1e-3)))
     pose, travel_m = path.start, 0.0
     for bend, length_m in path.arcs:
         free_m = sweep(field, pose, bend, length_m)[0]

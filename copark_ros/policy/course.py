@@ -8,17 +8,18 @@ from copark_ros.control import approach
 from copark_ros.control.sweep import MOST_MARGIN_M, stopping_distance
 from copark_ros.control.tracking import Tracker
 from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
-from copark_ros.core.messages import MILLISECOND, NEVER_NS
+from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.planning.footprint import Field, make_field
 from copark_ros.planning.path import Path
-from copark_ros.planning.sensed import STILL_CLEAR_M, free_travel, usable_edges
+from copark_ros.planning.sensed import CLEARANCES_M, free_travel, usable_edges
 from copark_ros.policy.pilot import Situation
 
 END_M, STOPPED_MPS = 0.03, 0.04
 LOST_M, LOST_RAD = 0.15, 0.15
 NEARLY_THERE_M, BLOCKED_NS = 0.1, 1200 * MILLISECOND
-BUMP_M, BUMPS_KEPT_M, MOST_BUMPS = MOST_MARGIN_M + 0.04, 1.0, 40
+BUMP_M, BUMPS_KEPT_NS, MOST_BUMPS = MOST_MARGIN_M + 0.04, 30 * SECOND, 40
+FRESH_NS, STALE = 700 * MILLISECOND, "the grid is not current"
 SETTLED_SLACK, SETTLED_M = 1.25, 0.09
 CHECKED_M = 12.0
 
@@ -28,12 +29,11 @@ class Course:
         self._settings, self._vehicle = settings, settings.vehicle
         self._legs: list[Path] = []
         self._tracker: Tracker | None = None
-        self._checked_ns = self._unblocked_ns = NEVER_NS
+        self._checked_ns = self._unblocked_ns = self._bumped_ns = NEVER_NS
         self._steer_rad: float | None = None
-        self._bumped_at: Pose = (0.0, 0.0, 0.0)
         self.bumps = np.empty((0, 2))  # in odom: what has stopped the car, which the grid may not hold
         self.path: Path | None = None  # from the beginning of the present leg
-        self.legs_driven = 0
+        self.legs_driven, self._ending = 0, False
 
     @property
     def travelled_m(self) -> float:
@@ -45,7 +45,7 @@ class Course:
 
     def follow(self, path: Path | None, travelled_m: float = 0.0) -> None:
         """Legs too short to drive are passed over."""
-        self._legs = path.legs() if path else []
+        self._legs, self._ending = path.legs() if path else [], False
         while self._legs and self._legs[0].length_m < END_M:
             self._legs, travelled_m = self._legs[1:], 0.0
         self.path = Path(self._legs[0].start, sum((leg.arcs for leg in self._legs), ())) if self._legs else None
@@ -74,7 +74,7 @@ class Course:
         if not self.path or situation.outline.stamp_ns == self._checked_ns:
             return False
         self._checked_ns, ahead = situation.outline.stamp_ns, self.path.split(self.travelled_m)[1].split(CHECKED_M)[0]
-        free_m = free_travel(self.field(situation, ahead.start, STILL_CLEAR_M), ahead)
+        free_m = free_travel(self.field(situation, ahead.start, CLEARANCES_M[-1]), ahead)
         if free_m is None:
             return False
         speed_mps = abs(situation.motion.speed_mps)
@@ -86,7 +86,7 @@ class Course:
     def drive(self, situation: Situation) -> tuple[float, float]:
         """Steering and speed. The path is dropped when it is done, lost or blocked."""
         now_ns, motion, tracker = situation.now_ns, situation.motion, self._tracker
-        if math.dist(motion.pose[:2], self._bumped_at[:2]) > BUMPS_KEPT_M:
+        if abs(now_ns - self._bumped_ns) > BUMPS_KEPT_NS:
             self.bumps = self.bumps[:0]
         if not (situation.blocked and tracker):
             self._unblocked_ns = now_ns
@@ -94,8 +94,11 @@ class Course:
             self._steer_rad = motion.steer_rad if self._steer_rad is None else self._steer_rad
             return self._steer_rad, 0.0
         steer_rad, speed_mps = tracker.command(now_ns, motion)
-        if tracker.remaining_m < (NEARLY_THERE_M if situation.blocked else END_M):
+        self._ending |= tracker.remaining_m < (NEARLY_THERE_M if situation.blocked else END_M)
+        if self._ending:
             if abs(motion.speed_mps) < STOPPED_MPS:
+                if situation.blocked and tracker.travelled_m < END_M:
+                    self._note_bumps(situation)
                 rest, self.legs_driven = self._legs[1:], self.legs_driven + 1
                 self.follow(Path(rest[0].start, sum((leg.arcs for leg in rest), ())) if rest else None)
             return steer_rad, 0.0
@@ -108,10 +111,10 @@ class Course:
         return steer_rad, speed_mps if self.path else 0.0
 
     def _note_bumps(self, situation: Situation) -> None:
-        points, self._bumped_at = situation.points[:, :2].astype(float), situation.motion.pose
+        points, self._bumped_ns = situation.points[:, :2].astype(float), situation.now_ns
         outside = outside_m(points, self._vehicle.hull)
         nearest = outside.argsort(kind="stable")[: min(MOST_BUMPS // 2, np.count_nonzero(outside < BUMP_M))]
-        self.bumps = np.concatenate([self.bumps, transform(self._bumped_at, points[nearest])])[-MOST_BUMPS:]
+        self.bumps = np.concatenate([self.bumps, transform(situation.motion.pose, points[nearest])])[-MOST_BUMPS:]
 
     def has_settled(self, situation: Situation) -> bool:
         """The path is over, and another could gain only what the sensors cannot tell."""
@@ -128,5 +131,5 @@ def load_kernels() -> None:
     """Now, and never during a manoeuvre."""
     origin, hull = (0.0, 0.0, 0.0), (1.0, 2.0, 1.0)
     edges = usable_edges(np.zeros((0, 6)), np.zeros((0, 2)), hull, origin, origin)
-    free_travel(make_field(edges, hull, STILL_CLEAR_M, origin), Path(origin, ((0.0, 1.0),)))
+    free_travel(make_field(edges, hull, CLEARANCES_M[-1], origin), Path(origin, ((0.0, 1.0),)))
     stopping_distance(0.0)

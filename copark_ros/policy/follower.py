@@ -4,15 +4,15 @@ import math
 from enum import StrEnum
 
 from copark_ros.core.geometry import compose, relative
-from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Errand, Route
+from copark_ros.core.messages import NEVER_NS, SECOND, Errand, Route, is_stale
 from copark_ros.core.settings import Settings
 from copark_ros.planning.joining import GEAR_CHANGE_M
 from copark_ros.planning.path import Path
-from copark_ros.policy.course import Course
+from copark_ros.policy.course import FRESH_NS, STALE, Course
 from copark_ros.policy.pilot import Situation, Wish
 
 SEARCH_MPS, IN_SIGHT_M, IN_SLOT_M = 0.8, 6.0, 1.3
-RETRY_NS, UNANSWERED_NS, FRESH_NS = SECOND, 5 * SECOND, 700 * MILLISECOND
+RETRY_NS, UNANSWERED_NS = SECOND, 5 * SECOND
 UNMOVED_M = 0.03
 
 
@@ -42,7 +42,9 @@ class Follower:
                 self._take(situation, route, self._errand.optional)
         if course.check(situation):
             self._complete, self._errand = False, None
-        legs, (steer_rad, speed_mps) = course.legs_driven, course.drive(situation)
+        legs, path, (steer_rad, speed_mps) = course.legs_driven, course.path, course.drive(situation)
+        if path and not course.path and course.legs_driven == legs:  # lost or blocked, short of where an errand begins
+            self._errand = None
         x, y, _ = compose(relative(situation.goal, situation.motion.pose), (self._settings.vehicle.hull[0], 0, 0))
         away_m = math.hypot(x - self._settings.vehicle.hull[0], y)
         self._entered = away_m < IN_SLOT_M and (self._entered or course.legs_driven > legs)
@@ -54,8 +56,13 @@ class Follower:
         stage = Stage.ADJUST if self._finished else Stage.STRAIGHTEN if self._entered else Stage.ENTER
         if away_m > IN_SIGHT_M:
             stage, speed_mps = Stage.SEARCH, min(SEARCH_MPS, max(-SEARCH_MPS, speed_mps))
-        stage = stage if course.path else Stage.PLAN
-        return Wish(steer_rad, speed_mps, stage, self._hindrance, errand=self._ask(situation), path=course.path)
+        if is_stale(situation.outline, situation.now_ns, FRESH_NS):
+            errand, hindrance = None, STALE
+        else:
+            errand, hindrance = self._ask(situation), self._hindrance
+        if course.path:
+            return Wish(steer_rad, speed_mps, stage, errand=errand, path=course.path)
+        return Wish(steer_rad, speed_mps, Stage.PLAN, hindrance, errand=errand)
 
     def _ask(self, situation: Situation) -> Errand | None:
         """Also at each gear change, where the car has time, and knows more than it did."""
@@ -66,7 +73,7 @@ class Follower:
                 return None
         elif (awaited and self._errand and not self._errand.optional) or not course.can_start(situation):
             return None
-        if abs(now_ns - self._failed_ns) < RETRY_NS or abs(now_ns - situation.outline.stamp_ns) > FRESH_NS:
+        if abs(now_ns - self._failed_ns) < RETRY_NS:
             return None
         start, before = course.end_state(situation)
         if self._complete and course.path:

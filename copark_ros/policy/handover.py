@@ -10,6 +10,7 @@ from copark_ros.policy.pilot import Situation, Wish
 
 MOVED_M, STANDING_NS, PLANNER_STANDING_NS = 0.1, 5 * SECOND, 7 * SECOND
 GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 22 * SECOND
+PLANNER_NO_GAIN_NS = 70 * SECOND
 METRES_A_RADIAN = 2.5
 
 
@@ -47,5 +48,5 @@ class Handover:
         if to_go_m < min(self._least_m - GAIN_M, (1 - GAIN_SHARE) * self._least_m):
             self._gained_ns, self._least_m = now_ns, to_go_m
         if self._planned:  # a path may well lead away from the goal at first
-            return now_ns - self._moved_ns > PLANNER_STANDING_NS
+            return now_ns - self._moved_ns > PLANNER_STANDING_NS or now_ns - self._gained_ns > PLANNER_NO_GAIN_NS
         return now_ns - self._moved_ns > STANDING_NS or now_ns - self._gained_ns > NO_GAIN_NS

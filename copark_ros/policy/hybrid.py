@@ -9,6 +9,7 @@ import numpy as np
 
 from copark_ros.control.sweep import stopping_distance
 from copark_ros.core.geometry import Pose, along_arc
+from copark_ros.core.messages import is_stale
 from copark_ros.core.settings import Settings
 from copark_ros.planning import moves
 from copark_ros.planning.footprint import Field, make_field
@@ -16,7 +17,8 @@ from copark_ros.planning.joining import NEVER
 from copark_ros.planning.path import Path
 from copark_ros.planning.reeds_shepp import MOST_ARCS, Arc
 from copark_ros.planning.sensed import CLEARANCES_M, LOCK_SHARE
-from copark_ros.policy.course import Course
+from copark_ros.policy.course import FRESH_NS, STALE, Course
+from copark_ros.policy.interface import HYBRID_FORMAT
 from copark_ros.policy.network import open_model
 from copark_ros.policy.pilot import Situation, Wish
 
@@ -31,7 +33,7 @@ class Chooser:
 
     def __init__(self, settings: Settings, curves: bool = True, learned: bool = True) -> None:
         self._session, self._curves, self._learned = (
-            open_model(settings.policy.hybrid_model, moves.FORMAT),
+            open_model(settings.policy.hybrid_model, HYBRID_FORMAT),
             curves,
             learned,
         )
@@ -47,7 +49,7 @@ class Chooser:
         """The next arcs, and whether they reach the goal."""
         word = np.empty((MOST_ARCS, 2))
         if self._curves and moves.finish(field, pose, before, goal, self._lock_bend, word) < NEVER:
-            return list(map(tuple, word.tolist())), True
+            return [(bend, length_m) for bend, length_m in word.tolist()], True
         free, mask, seen = (
             np.empty(moves.ARCS),
             np.empty(moves.ACTIONS, bool),
@@ -61,8 +63,10 @@ class Chooser:
         cells = {action: _cell(along_arc(pose, *arc)) for action, arc in arcs.items()}
         # A network has no memory, so left alone it would go round the same loop for ever.
         best = max(arcs, key=lambda action: logits[action] - VISIT_COST * self._visits[cells[action]])
-        self._visits[cells[best]] += 1
         return [arcs[best]], False
+
+    def visit(self, pose: Pose) -> None:
+        self._visits[_cell(pose)] += 1
 
 
 def _cell(pose: Pose) -> tuple[int, ...]:
@@ -85,7 +89,9 @@ class Hybrid:
         if course.has_settled(situation):
             return Wish(*course.drive(situation), CURVE, settled=True)
         soon = course.leg_remaining_m < AHEAD_M + stopping_distance(situation.motion.speed_mps)
-        if soon and not (self._complete or self._turning_back) and course.can_start(situation):
+        if is_stale(situation.outline, situation.now_ns, FRESH_NS):
+            self._hindrance = "" if course.path else STALE
+        elif soon and not (self._complete or self._turning_back) and course.can_start(situation):
             self._choose(situation)
         return Wish(*course.drive(situation), CURVE if self._complete else LEARNED, self._hindrance, path=course.path)
 
@@ -101,4 +107,5 @@ class Hybrid:
         self._turning_back = bool(course.path) and (not path.arcs or path.arcs[0][1] * before[1] < 0)
         if not self._turning_back:
             course.extend(path)
+            self._chooser.visit(path.end)
             self._complete = complete

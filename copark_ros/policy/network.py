@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from copark_ros.core.files import InputError
 from copark_ros.core.geometry import Array, Pose, transform
-from copark_ros.core.settings import Settings
+from copark_ros.core.settings import PolicySettings, Settings
 from copark_ros.policy import interface
 from copark_ros.sensing import view
 from copark_ros.sensing.fans import as_columns
@@ -41,6 +41,12 @@ def open_model(path: Path, kind: str = interface.FORMAT) -> onnxruntime.Inferenc
     if session.get_modelmeta().custom_metadata_map.get("copark_format") != kind:
         raise InputError(f"{path}: not a CoPark model of format {kind}; make one with `copark train`")
     return session
+
+
+def check_models(policy: PolicySettings) -> None:
+    open_model(policy.model)
+    if policy.name == "hybrid":
+        open_model(policy.hybrid_model, interface.HYBRID_FORMAT)
 
 
 class Network:

@@ -1,6 +1,7 @@
 """The policy component: at each sight the chosen policy decides, then the shield and the arrival rule cap its speed."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -32,7 +33,6 @@ from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
 from copark_ros.policy.pilot import Pilot, Reactive, Situation, Wish
 from copark_ros.policy.reflex import Reflex
-from copark_ros.sensing.lidar import FACE_ERROR_M
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
 
 STATE_AGE_NS = 250 * MILLISECOND
@@ -44,7 +44,8 @@ def _pilot(settings: Settings) -> Pilot:
     if settings.policy.name == "copark":
         return Reactive()
     course.load_kernels()
-    return {"auto": Handover, "planner": Follower, "hybrid": Hybrid}[settings.policy.name](settings)
+    pilots: dict[str, Callable[[Settings], Pilot]] = {"auto": Handover, "planner": Follower, "hybrid": Hybrid}
+    return pilots[settings.policy.name](settings)
 
 
 class Policy:
@@ -56,6 +57,7 @@ class Policy:
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
         self._scanned = np.empty((0, 2))  # the LiDARs' points, in odom
+        self._scanned_errors = np.empty(0)
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
         self._shown: Path | None = None
         self._wish = Wish(0.0, 0.0)
@@ -124,7 +126,8 @@ class Policy:
         pose = self._motion.pose
         if cloud := newest(inputs, topics.SURROUNDINGS, None):
             self._scanned = transform(self._motion.pose_at(cloud.stamp_ns), cloud.points[:, :2])
-        ranged = np.insert(transform(inverse(pose), self._scanned), 2, FACE_ERROR_M, 1)
+            self._scanned_errors = cloud.points[:, 3]
+        ranged = np.column_stack([transform(inverse(pose), self._scanned), self._scanned_errors])
         if self._ranges:
             self._ranges.hear(
                 inputs[topics.RANGES], self._motion, np.vstack([self._shield.seen_in_odom(), self._scanned])
@@ -171,8 +174,8 @@ class Policy:
             steer_rad, speed_mps, self._blocked, self._paused = self._shield.limit(
                 now_ns, wish.steer_rad, wanted_mps, motion
             )
-        else:  # the shield has checked the arc that the car is on, so it brakes along that
-            steer_rad = wish.steer_rad if abs(motion.speed_mps) < 2 * CRAWL_MPS else motion.steer_rad
+        else:  # the shield has checked the last steering, so the car brakes along that
+            steer_rad = wish.steer_rad if abs(motion.speed_mps) < 2 * CRAWL_MPS else self._sent.steer_rad
             speed_mps, self._blocked, self._paused = 0.0, False, False
         self._arrived = False
         if approach.lined_up(target, centre_m, 1.0):

@@ -23,6 +23,7 @@ from copark_ros.ros.journal import BAG_NAMES, OFF_THE_WIRE
 from copark_ros.stack.graph import GRAPH, INBOX_SIZE, VALUE_TYPES
 
 LOOK_AHEAD_NS, MOST_WAITING = 2 * SECOND, 5000  # journals reach the recorder in batches, so not in order of time
+BULKY_BYTES = 50_000
 ORDER = {entry.name: n for n, entry in enumerate(GRAPH)}
 GRAPH_NAMES = {name: topic for topic, name in BAG_NAMES.items()}
 CAR_CONVERSIONS = {
@@ -109,7 +110,7 @@ class Recording:
             if message.topic != STEPS_TOPIC:
                 values = recent[message.topic]
                 values[message.sequence] = Recorded(message)
-                if len(values) > (REMEMBERED + 16 if message.kind.endswith("Image") else REMEMBERED + 2 * INBOX_SIZE):
+                if len(values) > REMEMBERED + (16 if len(message.data) > BULKY_BYTES else 2 * INBOX_SIZE):
                     del values[next(iter(values))]
                 continue
             try:

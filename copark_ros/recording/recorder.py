@@ -26,7 +26,8 @@ from copark_ros.stack.graph import GRAPH
 from copark_ros.stack.supervisor import CANCELLED
 
 BEFORE_NS, AFTER_NS = 10 * SECOND, SECOND
-BULKY = (*topics.IMAGES, BAG_NAMES[topics.SCANS])  # left out of what a fault saves
+# Inputs that a fault does not save. The views are saved all the same, as an output.
+BULKY = (*topics.IMAGES, BAG_NAMES[topics.SCANS], topics.VIEWS)
 
 
 def _named_by_time(folder: Path, what: str) -> Path:

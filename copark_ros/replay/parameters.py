@@ -10,7 +10,7 @@ import yaml
 from copark_ros.core.files import InputError, read_yaml
 from copark_ros.core.parameter_file import FILES, kit_names, settings_from
 from copark_ros.core.settings import Settings
-from copark_ros.policy.network import open_model
+from copark_ros.policy.network import check_models
 from copark_ros.stack.preflight import refuse_unfit
 
 PORT_KEYS = ("interface", "channel", "send_channel")
@@ -40,7 +40,7 @@ def replay_settings(file: Path, source: str, changes: list[str], model: Path | N
         _set(given, change)
     settings = settings_from(given, file, source + " with --set" * bool(changes))
     refuse_unfit(settings, source)
-    open_model(settings.policy.model)
+    check_models(settings.policy)
     return settings.model_copy(update={"can": settings.can.model_copy(update=port)})
 
 

@@ -136,7 +136,7 @@ def _named_from_ros(kind: Any, message: DiagnosticArray) -> Any:
 
 @cache
 def _parsers(kind: Any) -> dict[str, Any]:
-    special = {bool: "True".__eq__, tuple: ast.literal_eval}
+    special: Any = {bool: "True".__eq__, tuple: ast.literal_eval}
     return {each.name: special.get(get_origin(each.type) or each.type, each.type) for each in fields(kind)}
 
 

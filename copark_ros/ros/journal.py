@@ -16,7 +16,7 @@ from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
 from copark_ros.core import topics
-from copark_ros.core.messages import CanFrame, Health, Mail, Request
+from copark_ros.core.messages import CanFrame, Health, Mail, Request, Scan
 from copark_ros.core.settings import Settings
 from copark_ros.ros import can_frames, rviz
 from copark_ros.ros.convert import CONVERSIONS, Conversion
@@ -108,6 +108,7 @@ class Journal:
             return Entry(name, can_frames.TYPE, 0, can_frames.serialised(value, now_ns))
         conversion = self._conversions[topic][sensor]
         name, key = f"{name}{sensor}" if topic in topics.NUMBERED else name, _key(value) if topic in VALUE_TYPES else 0
+        data = None if isinstance(value, Scan) else data  # a driver's cloud has many more fields than are used
         return Entry(name, type_name(conversion.message), key, data or serialize_message(conversion.to_ros(value)))
 
 

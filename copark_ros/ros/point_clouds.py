@@ -10,7 +10,7 @@ from copark_ros.core.files import InputError
 from copark_ros.core.geometry import Array
 
 MAX_POINTS = 500_000
-LONGEST_SWEEP_S = 0.25
+SHORTEST_SWEEP_S, LONGEST_SWEEP_S = 0.001, 0.25
 TIME_FIELDS = ("time", "t", "offset_time", "time_stamp", "timestamp")
 TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), PointField.INT8))
 
@@ -44,11 +44,14 @@ def sweep_points(message: PointCloud2, stamp_ns: int) -> Array:
     points = np.zeros((len(fields), 4), np.float32)
     points[:, 0], points[:, 1], points[:, 2] = fields["x"], fields["y"], fields["z"]
     returned = np.isfinite(points).all(axis=1) & points.any(axis=1)  # a beam with no return is NaN, or all zeros
-    name = next((each for each in TIME_FIELDS if each in fields.dtype.names), None)
+    name = next((each for each in TIME_FIELDS if each in (field.name for field in message.fields)), None)
     if name and returned.any():
         times, readings = fields[name][returned].astype(float), [(0, 1), (stamp_ns / 1e9, 1), (0, 1e9), (stamp_ns, 1e9)]
         fitting = [(zero, unit) for zero, unit in readings if np.abs(times - zero).max() / unit < LONGEST_SWEEP_S]
+        fitting = [(zero, unit) for zero, unit in fitting if not 0 < np.ptp(times) / unit < SHORTEST_SWEEP_S]
         if not fitting:
-            raise InputError(f"the points' {name} is not within {LONGEST_SWEEP_S} s of the stamp; use one clock")
+            raise InputError(
+                f"the points' {name} is not within {LONGEST_SWEEP_S} s of the stamp, in s or ns; use one clock"
+            )
         points[returned, 3] = (times - fitting[0][0]) / fitting[0][1]
     return points[returned]

@@ -10,8 +10,9 @@ from copark_ros.core.kernels import kernel
 from copark_ros.sensing import view
 
 # The columns of a ray. It is free as far as RANGE, which is 0 where nothing is known. If it ends on an obstacle, that
-# is at X and Y, and TOP high. FACE is 1 for a face that was measured, and 0 for a top whose edge may be nearer.
-RANGE, X, Y, ERROR, HIT, TOP, FACE = range(7)
+# is at X and Y, from BOTTOM to TOP. FACE is 1 for a face that was measured, and 0 for a top whose edge may be nearer.
+# DIP is the slope of its lowest beam.
+RANGE, X, Y, ERROR, HIT, BOTTOM, TOP, FACE, DIP, RAY_SIZE = range(10)
 TALL_M = 9.0
 GROUND_CELL_M = 0.05
 POINT_RADIUS_M = 0.035
@@ -23,6 +24,7 @@ class Fan(NamedTuple):
 
     eye: Pose
     height_m: float
+    rise: float  # the slope of its highest beam
     blind_m: float
     bearings: Array  # from the eye's heading, rising
     rays: Array
@@ -35,13 +37,13 @@ def camera_fans(columns: Array, cameras: Array, car: Pose) -> list[Fan]:
     fans = []
     for camera, facing, rows in zip(cameras.tolist(), view.FACING_RAD, np.split(columns, 4), strict=True):
         points, error = rows[::-1, :2].astype(float), rows[::-1, 3]
-        rays, hit = np.ones((view.COLUMNS, FACE + 1)), np.isfinite(error)
+        rays, hit = np.zeros((view.COLUMNS, RAY_SIZE)), np.isfinite(error)
         rays[:, RANGE] = np.minimum(np.hypot(*(points - camera[:2]).T), view.FAR_M)
         typical = 0.01 + rays[:, RANGE] * (0.008 + 0.003 * rays[:, RANGE])
         rays[:, X : Y + 1], rays[:, ERROR] = transform(car, points), np.maximum(typical, np.where(hit, error, 0.15))
-        rays[:, HIT], rays[:, TOP] = hit, TALL_M
-        eye, ground = compose(car, (*camera[:2], facing)), np.empty((0, 0), bool)
-        fans.append(Fan(eye, 0.0, CAMERA_BLIND_M, view.AZIMUTHS_RAD[::-1].copy(), rays, ground, 0.75))
+        rays[:, HIT], rays[:, TOP], rays[:, FACE] = hit, TALL_M, 1
+        eye, ground = compose(car, (camera[0], camera[1], facing)), np.empty((0, 0), bool)
+        fans.append(Fan(eye, 0.0, 0.0, CAMERA_BLIND_M, view.AZIMUTHS_RAD[::-1].copy(), rays, ground, 0.75))
     return fans
 
 

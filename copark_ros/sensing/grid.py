@@ -17,8 +17,8 @@ from copark_ros.sensing.fans import FACE, GROUND_CELL_M, HIT, RANGE, Fan
 
 CELLS = 300
 UNKNOWN, FREE, OCCUPIED = -1, 0, 100
-X, Y, ERROR, TOP, EVIDENCE = range(5)
-SPACING_M, LATTICE, MOST_POINTS = 0.05, 640, 40_000
+X, Y, ERROR, BOTTOM, TOP, EVIDENCE = range(6)
+SPACING_M, LATTICE, MOST_POINTS, SPARE_POINTS = 0.05, 640, 20_000, 1000
 SURE, MOST_EVIDENCE = 1.0, 4.0
 WORST_ERROR_M = 0.3
 THINNEST_M, LOWEST_M = 0.04, 0.1
@@ -28,8 +28,10 @@ KERB_M, TOP_WIDTH_M, TOP_NOISE_M = 0.25, 0.5, 0.04
 
 
 @kernel
-def _saw_under(fan: Fan, k: int, distance: float, top_m: float) -> bool:
-    """A beam that passed over a low thing says nothing about it. One that reached the ground just behind does."""
+def _would_have_hit(fan: Fan, k: int, distance: float, bottom_m: float, top_m: float) -> bool:
+    """Beams that pass under or over a thing say nothing about it. One that reached the ground just behind it does."""
+    if bottom_m > fan.height_m + 0.8 * fan.rise * distance + 0.05:
+        return False
     if top_m > fan.height_m - 0.1:
         return True
     shadow_m = distance * fan.height_m / max(0.05, fan.height_m - max(top_m, LOWEST_M))
@@ -51,15 +53,16 @@ def _look(points: Array, count: int, fan: Fan) -> int:
         if not fan.blind_m < distance < reach:
             continue
         bearing = wrap(math.atan2(np.float32(dy), np.float32(dx)) - facing)
-        k = np.searchsorted(bearings, bearing)
+        k = int(np.searchsorted(bearings, bearing))
         if not 0 < k < len(rays):
             continue
         before, after, step = rays[k - 1, RANGE], rays[k, RANGE], bearings[k] - bearings[k - 1]
         share, error = (bearing - bearings[k - 1]) / step, max(rays[k - 1, fans.ERROR], rays[k, fans.ERROR])
         gate = 0.03 + 2 * min(0.2, math.hypot(error, points[i, ERROR]))
         if min(before, after) > distance + gate:
-            if _saw_under(fan, k, distance, points[i, TOP]):
+            if _would_have_hit(fan, k, distance, points[i, BOTTOM], points[i, TOP]):
                 # A worse look counts for less, and so do rays far enough apart to miss a post.
+                error *= max(0.4, distance / min(before, after))
                 weight = min(1.0, (points[i, ERROR] + 0.03) / (error + 0.03)) * min(1.0, THINNEST_M / (step * distance))
                 points[i, EVIDENCE] -= max(0.05, weight * weight)
             continue
@@ -77,6 +80,7 @@ def _look(points: Array, count: int, fan: Fan) -> int:
             points[i, Y] += gain * (measured / distance - 1) * dy
             points[i, ERROR] += gain * min(0.0, error - points[i, ERROR])
             points[i, TOP] = max(points[i, TOP], rays[nearer, fans.TOP])
+            points[i, BOTTOM] = min(points[i, BOTTOM], rays[nearer, fans.BOTTOM])
             points[i, EVIDENCE] = min(MOST_EVIDENCE, points[i, EVIDENCE] + fan.trust)
             if math.hypot(points[i, X] - rays[nearer, fans.X], points[i, Y] - rays[nearer, fans.Y]) < 0.02 + error:
                 known[nearer] = True
@@ -90,6 +94,7 @@ def _look(points: Array, count: int, fan: Fan) -> int:
                 rays[k, fans.ERROR],
             )
             points[count, TOP], points[count, EVIDENCE] = rays[k, fans.TOP], fan.trust
+            points[count, BOTTOM] = rays[k, fans.BOTTOM]
             if not rays[k, FACE] and rays[k, fans.TOP] < LOWEST_M:
                 points[count, EVIDENCE] *= DOUBTFUL
             count += 1
@@ -114,6 +119,7 @@ def _tidy(points: Array, count: int, lattice: Array, car: Pose, hull: Hull) -> i
             if points[i, ERROR] < 0.8 * points[j, ERROR]:
                 points[j, X], points[j, Y], points[j, ERROR] = x, y, points[i, ERROR]
             points[j, TOP] = max(points[j, TOP], points[i, TOP])
+            points[j, BOTTOM] = min(points[j, BOTTOM], points[i, BOTTOM])
             points[j, EVIDENCE] = max(points[j, EVIDENCE], points[i, EVIDENCE])
         else:
             for n in range(EVIDENCE + 1):
@@ -135,6 +141,9 @@ class OccupancyGrid:
             slide = np.column_stack([np.eye(2), shift.clip(-CELLS, CELLS)])
             self._seen = cv2.warpAffine(self._seen, slide, (CELLS, CELLS), flags=cv2.INTER_NEAREST)  # type: ignore[assignment]
         self._first_cell = first_cell
+        if self._count > MOST_POINTS - SPARE_POINTS:  # the far ones make room, or a new near one would be lost
+            points, self._count = self._points[: self._count], MOST_POINTS - 2 * SPARE_POINTS
+            points[:] = points[np.square(points[:, :2] - car[:2]).sum(axis=1).argsort(kind="stable")]
         for fan in looks:
             self._count = _look(self._points, self._count, fan)
             self._paint(fan)

@@ -1,4 +1,6 @@
-"""The mapping component: the LiDARs fill the grid if any are fitted, and otherwise the cameras' columns do."""
+"""The mapping component: the cameras' columns and the LiDARs' sweeps fill one grid."""
+
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from copark_ros.core.messages import (
     NEVER_NS,
     Cloud,
     Correction,
+    Echoes,
     Grid,
     Health,
     Mail,
@@ -20,7 +23,8 @@ from copark_ros.core.messages import (
 )
 from copark_ros.core.settings import Settings
 from copark_ros.sensing import view
-from copark_ros.sensing.fans import HIT, RANGE, Fan, camera_fans
+from copark_ros.sensing.coverage import Coverage
+from copark_ros.sensing.fans import RANGE, Fan, camera_fans
 from copark_ros.sensing.grid import OccupancyGrid
 from copark_ros.sensing.lidar import RAYS, LidarFans, points_of
 from copark_ros.sensing.outline import outline
@@ -28,7 +32,8 @@ from copark_ros.sensing.scan_matching import ScanMatcher
 
 LOOK_NS, OUTLINE_NS, GRID_NS, HEALTH_NS = (ms * MILLISECOND for ms in (90, 290, 490, 90))
 SILENT_NS, FROZEN_NS, NEAR_NS = (ms * MILLISECOND for ms in (250, 300, 150))
-LEAST_RAYS = RAYS // 6
+LEAST_RAYS, LEAST_ECHOES = RAYS // 6, 5
+BLIND_NS = 250 * MILLISECOND
 SHOWN_WITHIN_M = 6.0
 
 
@@ -40,16 +45,16 @@ class _Feed:
         self._points, self._changed_ns, self._trouble = np.empty(0), NEVER_NS, ""
         self.end_ns = NEVER_NS
 
-    def look(self, reading: Scan, motion: Motion) -> Fan | None:
+    def look(self, reading: Scan | Echoes, motion: Motion) -> Fan | None:
         points = points_of(reading)
         fan, end_ns = self._fans.fan(points, reading.stamp_ns, motion)
         if end_ns == self.end_ns or abs(end_ns - motion.stamp_ns) > NEAR_NS:
             return None
-        # A live sensor's noise never repeats. A level scanner in the open has nothing to be noisy about.
-        if not np.array_equal(points, self._points) or not (isinstance(reading, Scan) or fan.rays[:, HIT].any()):
+        if not np.array_equal(points, self._points):  # a live sensor's noise never repeats
             self._points, self._changed_ns = points, end_ns
         self.end_ns, self._trouble = end_ns, "is frozen" * (end_ns - self._changed_ns >= FROZEN_NS)
-        if np.count_nonzero(fan.rays[:, RANGE]) < LEAST_RAYS:
+        echoes = len(points) if isinstance(reading, Scan) else np.isfinite(reading.distances_m).sum()
+        if np.count_nonzero(fan.rays[:, RANGE]) < LEAST_RAYS or echoes < LEAST_ECHOES:
             self._trouble = "sees almost nothing; uncover it, and check its position_m and rpy_rad"
         return fan
 
@@ -63,6 +68,8 @@ class Mapping:
         self._hull, self._cameras = settings.vehicle.hull, view.camera_positions(settings.cameras)
         self._feeds = [_Feed(settings, index) for index in range(len(settings.lidars))]
         self._motion, self._health = Motion(NEVER_NS), Health(NEVER_NS)
+        self._coverage = Coverage(self._hull) if settings.policy.sensors == "lidar" else None
+        self._gap, self._covered_ns = "", NEVER_NS
         self._forget()
         self._compile(settings)
         self._forget()
@@ -88,10 +95,13 @@ class Mapping:
         before, self._motion = self._motion, newest(inputs, topics.MOTION, self._motion)
         if self._motion.origin_ns != before.origin_ns:
             self._forget()
-        outputs = {}
+        outputs: dict[str, Any] = {}
         if not is_stale(self._motion, now_ns, NEAR_NS) and np.isfinite(self._motion.pose).all():
-            outputs = dict(self._from_lidars(now_ns, inputs) if self._feeds else self._from_cameras(now_ns, inputs))
+            outputs |= {} if self._coverage else self._from_cameras(now_ns, inputs)
+            outputs |= self._from_lidars(now_ns, inputs) if inputs[topics.SCANS] else {}
         fault = next(filter(None, (feed.fault(now_ns) for feed in self._feeds)), "")
+        if self._gap and abs(now_ns - self._covered_ns) > BLIND_NS:
+            fault = fault or f"no LiDAR sees low things close to the car {self._gap}; uncover one, or add one there"
         if fault != self._health.fault or is_stale(self._health, now_ns, HEALTH_NS):
             self._health = Health(now_ns, fault)
             outputs[topics.MAPPING_HEALTH] = [self._health]
@@ -114,8 +124,10 @@ class Mapping:
                 self._unmatched[reading.sensor] = fan
         if len(self._unmatched) < len(self._feeds):
             return {}
-        drift, self._unmatched = self._matcher.drift(self._unmatched, motion.pose), {}
         stamp_ns, points = min(feed.end_ns for feed in self._feeds), self._grid.points
+        self._gap = self._coverage.gap(self._unmatched.values(), motion.pose, points) if self._coverage else ""
+        self._covered_ns = self._covered_ns if self._gap else now_ns
+        drift, self._unmatched = self._matcher.drift(self._unmatched, motion.pose), {}
         places = transform(inverse(motion.pose_at(stamp_ns)), points[:, :2])
         near = outside_m(places, self._hull) < SHOWN_WITHIN_M
         rows = np.column_stack([places[near], np.zeros(near.sum()), points[near, 2]]).astype(np.float32)

@@ -82,7 +82,7 @@ GRAPH = (
         (t.SCANS, t.COLUMNS, t.MOTION),
         (t.SURROUNDINGS, t.GRID, t.OUTLINE, t.CORRECTION, t.MAPPING_HEALTH),
         100,
-        (t.SCANS,),
+        (t.SCANS, t.COLUMNS),
     ),
     Entry(
         "supervisor",

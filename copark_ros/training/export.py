@@ -65,7 +65,7 @@ def export(vision: Vision, driver: Driver, path: Path) -> None:
 
 
 def export_hybrid(agent: nn.Module, path: Path) -> None:
-    _write(agent.eval(), {"features": torch.zeros(1, moves.FEATURES)}, ("logits",), moves.FORMAT, path)
+    _write(agent.eval(), {"features": torch.zeros(1, moves.FEATURES)}, ("logits",), interface.HYBRID_FORMAT, path)
 
 
 def _write(graph: nn.Module, inputs: dict[str, Tensor], outputs: tuple[str, ...], kind: str, path: Path) -> None:

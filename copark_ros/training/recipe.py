@@ -213,5 +213,8 @@ def carry_on(model: Path, stage: str, folder: Path, share: float, seed: int, own
     stages = (stage,) if stage != "all" else PAIRS[-1] if own else PAIRS[-1][:1]
     _claim(folder, share, seed, own)
     _start_from(model, stages, folder, share, seed)
-    (_run_pair if len(stages) > 1 else run_stage)(*stages, folder, share, seed, own)  # type: ignore[operator]
+    if len(stages) > 1:
+        _run_pair(*PAIRS[-1], folder, share, seed, own)
+    else:
+        run_stage(stages[0], folder, share, seed, own)
     run_stage("export", folder, share, seed, own)

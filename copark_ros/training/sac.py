@@ -25,7 +25,7 @@ WIDTH, MASKED = 256, -1e4
 @dataclass(frozen=True)
 class SacSettings:
     name: str = "hybrid"
-    updates: int = 40_000
+    updates: int = 26_000
     scenes: int = 8000
     cars: int = 256  # each makes one move for each update
     batch: int = 1024

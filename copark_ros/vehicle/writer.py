@@ -29,7 +29,7 @@ ENABLE_NS = 400 * MILLISECOND
 LAST_WORDS_NS = 30 * MILLISECOND
 RETAKE_NS, RECOVERY_NS = 3 * SECOND, 300 * MILLISECOND
 SLOWEST_SHIFT_NS = 2 * SECOND
-EMERGENCY_MPS2 = 5.0
+EMERGENCY_MPS2, READABLE_MPS = 5.0, 0.2
 TAKEOVER = "the driver took over"
 
 
@@ -180,6 +180,9 @@ class Writer:
         )
         self._parking_brake &= self._gear not in (DRIVE, REVERSE)
         target_mps = 0.0 if chassis.parking_brake else target_mps
+        # A driver that reports no crawl would let the car creep on unmeasured, so ask for more until it shows.
+        if target_mps and self._outlet.secured_gear is None and not chassis.rear_left_mps:
+            target_mps = math.copysign(max(abs(target_mps), READABLE_MPS), target_mps)
         held = chassis.parking_brake and not self._parking_brake
         self._fault = (
             self._response.steering(now_ns, self._steer_rad, motion.steer_rad)

@@ -14,10 +14,10 @@ from copark_ros.vehicle.actuation import Pedals, press
 S_BEND = ((0.0, 2.0), (0.24, 2.5), (-0.24, 2.5), (0.0, 2.0))
 
 
-def follow(settings, leg, start, delay_s=0.15):
+def follow(settings, leg, start):
     """The errors along the way, the fastest change of the steering command, and where the car stops."""
     tracker, state, plant = Tracker(leg, settings), np.zeros(dyn.STATE_SIZE), dyn.Plant(2.8, 0.62)
-    gear, delayed, trim = int(np.sign(leg.arcs[0][1])), deque([0.0] * round(100 * delay_s)), 0.0
+    gear, delayed, trim = int(np.sign(leg.arcs[0][1])), deque([0.0] * 15), 0.0
     state[:3], state[[dyn.GEAR, dyn.NEXT_GEAR]] = start, gear
     errors, steers = [], []
     for tick in range(4000):
@@ -43,8 +43,9 @@ def test_it_keeps_to_a_bend_from_lock_to_lock_within_the_steering_rate(settings,
     assert follow(settings, Path((0, 0, 0), ((0, 9 * way),)), (0, 0.1, 0.03))[2] == pytest.approx((0, 0, 0), abs=0.025)
 
 
-def test_knowing_the_delay_helps(settings):
-    told = settings.model_copy(update={"chassis": settings.chassis.model_copy(update={"steer_delay_s": 0.25})})
-    blind = settings.model_copy(update={"chassis": settings.chassis.model_copy(update={"steer_delay_s": 0.0})})
-    errors = [follow(each, Path((0, 0, 0), S_BEND), (0, 0, 0), delay_s=0.25)[0] for each in (told, blind)]
-    assert errors[0] < 0.8 * errors[1]
+@pytest.mark.parametrize(("delay_s", "share"), [(0.0, 0), (0.25, 0.13 / 0.6)])
+def test_it_steers_for_where_the_car_will_be(settings, delay_s, share):
+    """The bend is blended in from 2.7 m to 3.3 m. At 1 m/s the car is 0.08 m on, and as far again as the delay."""
+    told = settings.model_copy(update={"chassis": settings.chassis.model_copy(update={"steer_delay_s": delay_s})})
+    steer_rad, _ = Tracker(Path((0, 0, 0), ((0, 3), (0.05, 3))), told, 2.5).command(0, Motion(0, 2.5, speed_mps=1))
+    assert steer_rad == pytest.approx(2.8 * 0.05 * share, abs=0.008)

@@ -40,7 +40,7 @@ def test_a_sweep_stops_at_the_first_thing_and_not_before():
             apart(edges, along_arc((0, 0, 0), bend, s * np.sign(length_m))).min() for s in np.linspace(0, free_m, 80)
         ]
         assert min(least) > 0.089
-        assert free_m == 8 or least[-1] < 0.14
+        assert free_m == 8 or least[-1] < 0.125
         stopped += free_m < 8
     assert 40 < stopped < 150
 

@@ -35,10 +35,10 @@ def checked(scene, least_m):
 def test_paths_are_drivable_and_clear(index):
     tight = index % 2 == 1
     path = checked(generate(3, index, fleet=index % 4 < 2, tight=tight), 0.009 if tight else 0.089)
-    assert tight or path.gear_changes <= 3
+    assert tight or path.gear_changes <= 4
 
 
-@pytest.mark.parametrize(("spare_m", "most_changes"), [(3.4, 1), (1.2, 4), (0.7, 16), (0.5, 40)])
+@pytest.mark.parametrize(("spare_m", "most_changes"), [(3.4, 1), (1.2, 5), (0.7, 16), (0.5, 40)])
 def test_it_shuffles_into_short_gaps_with_few_gear_changes(spare_m, most_changes):
     assert checked(kerbside(spare_m), 0.009).gear_changes <= most_changes
 

@@ -27,6 +27,10 @@ STAMP = 1_800_000_000_123_456_789
         m.Views((STAMP, STAMP - 1, STAMP + 7, 0), np.arange(96, dtype=np.uint8).reshape(2, 16, 3)),
         m.Cloud(STAMP, np.array([[1, 2, 0, np.inf]], np.float32)),
         m.Cloud(STAMP, np.empty((0, 4), np.float32)),
+        m.Outline(STAMP, np.arange(12).reshape(2, 6) / 7),
+        m.Grid(STAMP, (-15.1, 0.3), np.array([[0, 100, -1], [-1, 0, 0]], np.int8)),
+        m.Errand(STAMP, (1 / 3, 0.0, 1e-17), (1.0, 2.0, 3.0), (0.1, -1.0), ((1.0, 2.0),), True),
+        m.Route(STAMP, (1 / 3, 0.0, 0.0), ((0.25, -2.5),), "it's why"),
     ],
 )
 def test_values_cross_the_wire_exactly(value):

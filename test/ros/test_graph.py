@@ -12,6 +12,7 @@ from copark_ros.cli.main import main
 from copark_ros.core import topics
 from copark_ros.harness.wiring import wired
 from copark_ros.ros.ports import Ports
+from copark_ros.sim.scene import Obstacle
 from copark_ros.stack.graph import GRAPH
 from support.live import COPARK
 
@@ -22,18 +23,18 @@ def running(pid):
     return False
 
 
-@pytest.mark.parametrize("kit", ["copark", "ackermann"])
-def test_the_demo_parks_exactly_as_lock_step_does(tmp_path, open_lot, kit):
+@pytest.mark.parametrize("options", [[], ["--kit", "ackermann", "--sensors", "lidar", "--policy", "planner"]])
+def test_the_demo_parks_exactly_as_lock_step_does(tmp_path, open_lot, options):
     scene = tmp_path / "lot.json"
-    scene.write_text(open_lot(goal=(-4, 0.5, 0)).model_dump_json())
+    scene.write_text(open_lot([Obstacle(points=[(-3, 3), (2, 3), (2, 4)])], goal=(-4, 0.5, 0)).model_dump_json())
     subprocess.run(
-        [*COPARK, "demo", "--scene", scene, "--out", tmp_path / "demo", "--kit", kit, "--record"],
+        [*COPARK, "demo", "--scene", scene, "--out", tmp_path / "demo", *options, "--record"],
         check=True,
         timeout=300,
     )
-    assert main(["eval", str(scene), "--out", str(tmp_path / "eval"), "--kit", kit]) == 0
+    assert main(["eval", str(scene), "--out", str(tmp_path / "eval"), *options]) == 0
     assert (tmp_path / "demo/lot.json").read_bytes() == (tmp_path / "eval/lot.json").read_bytes()
-    assert '"cameras": "/9j/' in (tmp_path / "demo/report.html").read_text()
+    assert ('"cameras": "/9j/' in (tmp_path / "demo/report.html").read_text()) != bool(options)
     assert main(["replay", str(tmp_path / "demo/lot"), "--out", str(tmp_path / "replay")]) == 0
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,12 +14,12 @@ from copark_ros.core.messages import Cloud, Echoes, Motion, Scan
 from copark_ros.core.settings import Lidar, PolicySettings
 from copark_ros.core.vehicle import SALOON
 from copark_ros.harness.run import Conditions
-from copark_ros.sensing import view
+from copark_ros.sensing import grid, view
 from copark_ros.sensing.fans import as_columns
 from copark_ros.sensing.mapping import Mapping
 from copark_ros.sensing.outline import outline
 from copark_ros.sim.lidars import SpinningLidar
-from copark_ros.sim.looks import Looks
+from copark_ros.sim.looks import Looks, Prism
 from copark_ros.sim.measure import cast, into_frame
 from copark_ros.sim.scene import Mover, Obstacle
 from support.trial import lot
@@ -79,11 +80,40 @@ def test_a_kerb_is_kept_while_beams_pass_over_it_and_a_thin_post_between_beams()
 
 def test_what_has_moved_is_forgotten_and_what_is_hidden_is_not():
     person = Mover(size_m=(0.5, 0.5), track=[(0, 0, 0, 0)])
-    drive = Drive(Obstacle(points=[(8, 0.95)]), movers=[person]).go(1, movers=[(5, 4, 0)])
+    drive = Drive(box(8.1, 0.95, 0.2, 0.2), movers=[person]).go(1, movers=[(5, 4, 0)])
     assert shapely.Point(5, 4).distance(drive.points).min() < 0.3
     drive.go(2, movers=[(5, 0.95, 0)])
     assert shapely.Point(5, 4).distance(drive.points).min() > 2
     assert shapely.Point(8, 0.95).distance(drive.points).min() < 0.06
+
+
+def test_a_barrier_arm_is_kept_when_the_beams_pass_under_it():
+    drive = Drive(box(12, 0, 0.3, 20, height_m=3))
+    drive.looks.prisms.append(Prism(rectangle((6.5, 1, 0), (0, 0.05, 1.5)), 1.0, 1.2, np.zeros(3)))
+    drive.looks._still_faces = drive.looks._faces(drive.looks.prisms, 0)
+    assert shapely.Point(6.45, 1).distance(drive.go(2, 1.0).go(2).points).min() < 0.06
+
+
+def test_a_full_grid_still_takes_what_is_near(monkeypatch):
+    monkeypatch.setattr(grid, "MOST_POINTS", 2500)
+    drive = Drive(box(0, 9, 28, 0.3), box(0, -9, 28, 0.3), movers=[Mover(size_m=(0.5, 0.5), track=[(0, 0, 0, 0)])])
+    drive.mapping._grid._points[:], drive.mapping._grid._count = (0, 0, 0.01, 0, 2, 4), 2500
+    drive.mapping._grid._points[:, :2] = np.random.default_rng(0).uniform((-14, 10), (14, 14), (2500, 2))
+    assert shapely.Point(5, 2).distance(drive.go(0.1, movers=[(5, 2, 0)]).points).min() < 0.3
+
+
+def test_lidars_that_leave_a_side_unseen_may_not_drive():
+    def hooded(scans):
+        return [scans[0], Scan(scans[1].stamp_ns, 1, scans[1].points[scans[1].points[:, 1] > 0])]
+
+    def shallow(scans):
+        return [
+            Scan(s.stamp_ns, s.sensor, s.points[s.points[:, 2] > -0.14 * np.hypot(*s.points[:, :2].T)]) for s in scans
+        ]
+
+    assert "close to the car behind" in Drive().go(0.5).go(0.4, spoil=hooded).latest[topics.MAPPING_HEALTH].fault
+    assert "no LiDAR sees low things" in Drive().go(0.1, spoil=shallow).latest[topics.MAPPING_HEALTH].fault
+    assert not Drive(box(0, 1.13, 20, 0.3)).go(1).latest[topics.MAPPING_HEALTH].fault
 
 
 def test_scan_matching_finds_how_far_the_odometry_is_off():
@@ -113,10 +143,14 @@ def test_a_failing_lidar_is_named(spoil, complaint):
 def test_a_level_scanner_mounted_upside_down_fills_the_grid(settings, mail):
     scanner = Lidar(topic="/scan", kind="scan", position_m=(3.8, 0, 0.3), rpy_rad=(math.pi, 0, 0))
     mapping, bearings = Mapping(settings.model_copy(update={"lidars": (scanner,)})), np.radians(np.arange(-90, 91))
-    distances = np.where((bearings > 0.5) & (bearings < 0.53), 2, np.inf).astype(np.float32)
+    distances = np.where((bearings > 0.5) & (bearings < 0.6), 2, np.inf).astype(np.float32)
     scan = Echoes(TENTH, 0, distances, 20, bearings[0], math.radians(1))
     outputs = mapping.step(TENTH, mail({topics.SCANS: [scan], topics.MOTION: [Motion(TENTH)]}))
-    assert outputs[topics.SURROUNDINGS][0].points[:, :2].mean(0) == pytest.approx((3.8 + 1.74, -0.985), abs=0.03)
+    assert outputs[topics.SURROUNDINGS][0].points[:, :2].mean(0) == pytest.approx((3.8 + 1.705, -1.045), abs=0.03)
+    assert not outputs[topics.MAPPING_HEALTH][0].fault
+    covered = replace(scan, stamp_ns=2 * TENTH, distances_m=distances + np.inf)
+    outputs = mapping.step(2 * TENTH, mail({topics.SCANS: [covered], topics.MOTION: [Motion(2 * TENTH)]}))
+    assert "sees almost nothing" in outputs[topics.MAPPING_HEALTH][0].fault
 
 
 def columns_of(scene, settings, pose):

@@ -1,18 +1,20 @@
+# ruff: noqa: E402
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
 
-from copark_ros.core.files import InputError  # noqa: E402
-from copark_ros.core.geometry import hull_ray  # noqa: E402
-from copark_ros.core.settings import PolicySettings  # noqa: E402
-from copark_ros.policy.interface import MEMORY_SIZE  # noqa: E402
-from copark_ros.policy.network import Network  # noqa: E402
-from copark_ros.sim.scene import Obstacle  # noqa: E402
-from copark_ros.training import driving_env, learning, ppo, recipe, seeing, vision, vision_data  # noqa: E402
-from copark_ros.training.driver import Driver  # noqa: E402
-from copark_ros.training.export import export  # noqa: E402
-from copark_ros.training.reopen import reopen  # noqa: E402
+from copark_ros.core.files import InputError
+from copark_ros.core.geometry import hull_ray
+from copark_ros.core.settings import PolicySettings
+from copark_ros.planning import moves
+from copark_ros.policy.interface import HYBRID_FORMAT, MEMORY_SIZE
+from copark_ros.policy.network import Network, open_model
+from copark_ros.sim.scene import Obstacle
+from copark_ros.training import driving_env, hybrid_env, learning, ppo, recipe, sac, seeing, vision, vision_data
+from copark_ros.training.driver import Driver
+from copark_ros.training.export import export, export_hybrid
+from copark_ros.training.reopen import reopen
 
 
 def restored(path, network):
@@ -120,3 +122,25 @@ def test_a_stage_refuses_a_missing_unfinished_or_broken_checkpoint(tmp_path):
     (tmp_path / "drive.pt").write_text("broken")
     with pytest.raises(InputError, match="not a usable checkpoint"):
         recipe.run_stage("drive", tmp_path, 1.0, 0)
+
+
+def test_the_hybrid_policy_learns_and_its_export_answers_as_its_actor_does(tmp_path):
+    settings = sac.SacSettings(updates=500, scenes=40, cars=32, batch=256, remembered=600, temperature=(0.02, 0.01))
+    courses = hybrid_env.pack([ppo.driving_scene("hybrid-0", n, (), 5) for n in range(40)], 0)
+
+    def finishes(agent):
+        env, count = hybrid_env.HybridEnv(courses, 64, 0.0), 0
+        for _ in range(40):
+            logits = agent(torch.from_numpy(env.cars.seen)).detach().numpy()
+            env.step(np.where(env.cars.mask, logits, -np.inf).argmax(1))
+            count += np.count_nonzero(env.cars.ending == hybrid_env.FINISHED)
+        return count
+
+    agent = sac.train_hybrid(tmp_path / "hybrid.pt", settings)
+    assert finishes(agent) > 2 * finishes(sac.Agent())
+    export_hybrid(agent, tmp_path / "hybrid.onnx")
+    seen = torch.randn(1, moves.FEATURES)
+    logits = open_model(tmp_path / "hybrid.onnx", HYBRID_FORMAT).run(None, {"features": seen.numpy()})[0]
+    assert logits == pytest.approx(agent(seen).detach().numpy(), abs=1e-4)
+    with pytest.raises(InputError, match="not a CoPark model of format 1"):
+        open_model(tmp_path / "hybrid.onnx")

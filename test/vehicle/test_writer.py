@@ -303,3 +303,12 @@ def test_a_ros_driver_gets_speed_and_steering_and_keeps_getting_zero_after_a_sto
 
 def test_the_writers_heartbeat_comes_every_40_ms(bench):
     assert [bench.step() or len(bench.out[topics.WRITER_HEALTH]) for _ in range(8)] == [1, 0, 0, 0] * 2
+
+
+@pytest.mark.parametrize(("reported_mps", "sent_mps"), [(0.0, -0.2), (-0.1, -0.125)])
+def test_a_crawl_too_slow_for_the_cars_driver_to_report_is_hurried(reported_mps, sent_mps):
+    bench = Bench("ackermann")
+    bench.step()
+    bench.state, bench.drive, bench.motion = State.DRIVING, Drive(0, 0.0, -0.125), Motion(0, speed_mps=reported_mps)
+    bench.step(periods=5)
+    assert bench.out[topics.DRIVE_OUT][0].speed_mps == pytest.approx(sent_mps)

@@ -1,0 +1,36 @@
+"""Whether the LiDARs really see all round the car, judged by their returns and not by their data sheets."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from copark_ros.core.geometry import Array, Hull, Pose, inverse, rectangle, transform
+from copark_ros.sensing.fans import DIP, HIT, RANGE, Fan
+
+RING_M, LOW_M = 0.6, 0.2  # a thing this far from the car must be seen if it is this high
+SIDES, PLACES = ("to its right", "in front", "to its left", "behind"), 6  # on each side
+HEMMED_IN_M = 0.15  # beyond its blind zone: a thing so near may be what blinds it
+
+
+class Coverage:
+    def __init__(self, hull: Hull) -> None:
+        corners = rectangle((0.0, 0.0, 0.0), (hull[0], hull[1] + RING_M, hull[2] + RING_M))
+        shares = (np.arange(PLACES)[:, None] + 0.5) / PLACES
+        self._ring = np.concatenate(
+            [a + shares * (b - a) for a, b in zip(corners, np.roll(corners, -1, 0), strict=True)]
+        )
+
+    def gap(self, fans: Iterable[Fan], car: Pose, obstacles: Array) -> str:
+        """Where the car is blind, if anywhere. `obstacles` are the grid's points."""
+        ring, seen = transform(car, self._ring), np.zeros(len(self._ring), bool)
+        for fan in fans:
+            x, y = transform(inverse(fan.eye), ring).T
+            distances, rays = np.hypot(x, y), fan.rays[np.searchsorted(fan.bearings, np.arctan2(y, x))]
+            hidden = (rays[:, HIT] > 0) & (rays[:, RANGE] < distances)
+            seen |= hidden | ((rays[:, RANGE] > 0) & (fan.height_m - rays[:, DIP] * distances <= LOW_M))
+            if (
+                not seen.all()
+                and (np.abs(obstacles[:, :2] - fan.eye[:2]).max(axis=1) < fan.blind_m + HEMMED_IN_M).any()
+            ):
+                seen |= rays[:, RANGE] == 0
+        return "" if seen.all() else SIDES[seen.argmin() // PLACES]
