@@ -37,6 +37,11 @@ def inverse(a_from_b: Pose) -> Pose:
     return relative(a_from_b, (0.0, 0.0, 0.0))
 
 
+def moved_m(before: Pose, after: Pose) -> float:
+    """Roughly how far a car's nose has moved, so that shuffling round on the spot counts too."""
+    return math.dist(before[:2], after[:2]) + 3 * abs(wrap(after[2] - before[2]))
+
+
 def along_arc(pose: Pose, bend: float, length_m: float) -> Pose:
     """Where a car ends up. `bend` is the curvature, left positive; reverse is a negative length. Yaw is not wrapped."""
     half = bend * length_m / 2

@@ -27,11 +27,11 @@ CROWD_M, CROWDING_M, CROWD_CELLS = 1.0, 6.0, 1 << 14
 ESCAPE_TURN, ESCAPE_ASIDE = 20.0, 60.0
 GREED = 1.6  # the weight of the heuristic
 MEETING_M, MEETING_RAD, MEETING_AHEAD_M, MEETING_CELLS = 1.2, 0.4, 3.0, 1 << 12
-POLISH_SHARE, POLISH_STEPS = 0.5, 400  # of the steps until the first path, and more, are spent on finding a better one
+POLISH_SHARE = 0.5  # of the steps until the first path, and POLISH more, are spent on finding a better one
 
 X, Y, YAW, BEND, LENGTH, COST, TO_GO, ROOM, PARENT, TRIED, HANDICAP = range(11)  # the columns of a node
 CONFINED = PARENT  # of a root, which has none
-NODES, STEPS, LAST_STEP, FROM_NODE, TO_NODE, FROM_TREE = range(6)  # of `tally`
+NODES, STEPS, LAST_STEP, FROM_NODE, TO_NODE, FROM_TREE, POLISH = range(7)  # of `tally`
 
 
 class Trees(NamedTuple):
@@ -66,7 +66,7 @@ def _bridge(field: Field, trees: Trees, tree: int, a: int, b: int) -> float:
     cost, least = join(field, here, before, there, after, trees.lock_bend, bridge[MOST_ARCS, 0] - spent, bridge)
     if cost < NEVER:
         bridge[MOST_ARCS, 0], tally[FROM_NODE], tally[TO_NODE], tally[FROM_TREE] = spent + cost, a, b, tree
-        tally[LAST_STEP] = min(tally[LAST_STEP], int((1 + POLISH_SHARE) * tally[STEPS]) + POLISH_STEPS)
+        tally[LAST_STEP] = min(tally[LAST_STEP], int((1 + POLISH_SHARE) * tally[STEPS]) + tally[POLISH])
     return least
 
 
@@ -161,12 +161,13 @@ def plant(
     lock_bend: float,
     fineness: float,
     most_steps: int,
+    polish_steps: int,
 ) -> Trees:
     nodes, heaps = np.empty((8 * most_steps, 11)), np.empty((2, 8 * most_steps + 1, 2))
     nodes[:2] = (*start, *before, 0, 0, 0, -1, 0, 0), (*goal, 0, 0, 0, 0, 0, -1, 0, 0)
     heaps[:, :2] = ((1, 0), (0, 0)), ((1, 0), (0, 1))
     closed, meetings = np.zeros((4 * most_steps + 1, 2)), np.zeros((2, MEETING_CELLS), np.int32)
-    tally, bridge = np.array([2, 0, most_steps, 0, 0, 0]), np.full((MOST_ARCS + 1, 2), NEVER / 2)
+    tally, bridge = np.array([2, 0, most_steps, 0, 0, 0, polish_steps]), np.full((MOST_ARCS + 1, 2), NEVER / 2)
     return Trees(
         nodes,
         heaps,

@@ -8,8 +8,9 @@ from copark_ros.core.settings import Settings
 from copark_ros.planning.planner import Attempt, NoPathError, Search, load_kernels
 from copark_ros.planning.sensed import CLEARANCES_M, LOCK_SHARE, usable_edges
 
-SLICE_STEPS = 2500
-ATTEMPTS = (*(Attempt(each, 1.0, 10_000) for each in CLEARANCES_M), Attempt(CLEARANCES_M[-1], 0.5, 25_000))
+SLICE_STEPS = 5000
+QUICK_STEPS, LAST_STEPS = 12_000, 25_000
+POLISH_STEPS, CONTENT_WITH = 4000, 2  # a gear change takes the car far longer than these steps do
 HEALTH_NS = 90 * MILLISECOND
 
 
@@ -18,6 +19,9 @@ class Planner:
         self._vehicle, self._outline = settings.vehicle, Outline(NEVER_NS, np.empty((0, 6)))
         self._health, self._errand_ns = Health(NEVER_NS), NEVER_NS
         self._search: Search | None = None
+        clearances_m = CLEARANCES_M[settings.policy.sensors]
+        self._attempts = [Attempt(each, 1.0, QUICK_STEPS, POLISH_STEPS, CONTENT_WITH) for each in clearances_m]
+        self._attempts.append(Attempt(clearances_m[-1], 0.7, LAST_STEPS))
         if settings.policy.name in ("auto", "planner"):
             load_kernels()
 
@@ -39,5 +43,5 @@ class Planner:
     def _begin(self, errand: Errand) -> None:
         self._errand_ns, bumps = errand.stamp_ns, np.reshape(errand.bumps, (-1, 2))
         edges = usable_edges(self._outline.edges, bumps, self._vehicle.hull, errand.start, errand.goal)
-        attempts = ATTEMPTS[:1] if errand.optional else ATTEMPTS
+        attempts = self._attempts[:2] if errand.optional else self._attempts
         self._search = Search(self._vehicle, errand.start, errand.goal, edges, attempts, errand.before, LOCK_SHARE)

@@ -21,6 +21,7 @@ LEAST_CLEARANCE_M, MOST_CLEARANCE_M = 0.005, 2.0
 QUICK_STEPS, LAST_STEPS = 25_000, 80_000
 MAX_DISTANCE_M = 200.0
 LEAST_BORDER_M, MOST_BORDER_M = 10.0, 30.0  # searched round the start and the goal; more where obstacles reach farther
+ORIGIN, WORTH_CHANGES = (0.0, 0.0, 0.0), 2
 GOOD_ENOUGH_M = GEAR_CHANGE_M / 2  # a direct curve this near the best imaginable needs no search
 
 
@@ -32,6 +33,8 @@ class Attempt(NamedTuple):
     clearance_m: float
     fineness: float
     steps: int
+    polish_steps: int = 400
+    content_with: float = math.inf  # gear changes; a path with more is compared with the next attempt's
 
 
 class Search:
@@ -56,11 +59,12 @@ class Search:
             raise NoPathError(f"the goal is more than {MAX_DISTANCE_M:.0f} m from the start")
         ends = transform((0, 0, -start[2]), edges[:, :4].reshape(-1, 2) - start[:2])
         self._edges = np.column_stack([ends.reshape(-1, 4), edges[:, 4]])
-        for name, pose in (("start", (0.0, 0.0, 0.0)), ("goal", self._goal)):
+        for name, pose in (("start", ORIGIN), ("goal", self._goal)):
             if gaps(self._edges, pose, self._hull).min(initial=1) < 2 * SLACK_M:
                 raise NoPathError(f"the car touches an obstacle at the {name}")
         self._area: tuple[Array, tuple[float, float]] | None = None
         self._under_way: tuple[Field, hybrid_astar.Trees] | None = None
+        self._best: Path | None = None
 
     def _survey(self) -> tuple[Array, tuple[float, float]]:
         middles = np.array([compose(pose, (self._hull[0], 0, 0))[:2] for pose in (self._goal, (0, 0, 0))])
@@ -76,27 +80,41 @@ class Search:
 
     def advance(self, steps: int) -> Path | None:
         """None while the search goes on."""
-        origin = (0.0, 0.0, 0.0)
         if self._under_way is None:
-            if not self._attempts:
-                raise NoPathError("the search found no way with enough room to turn")
-            clearance_m, fineness, most_steps = self._attempts.pop(0)
-            field, word = make_field(self._edges, self._hull, clearance_m, origin, self._goal), np.empty((MOST_ARCS, 2))
-            cost, least = join(field, origin, self._before, self._goal, (0.0, 0.0), self._lock_bend, NEVER / 2, word)
-            if cost < least + GOOD_ENOUGH_M:
-                return Path(self._start).then(word.tolist())
-            self._area = self._area or self._survey()
-            trees = hybrid_astar.plant(
-                origin, self._before, self._goal, *self._area, self._lock_bend, fineness, most_steps
-            )
-            self._under_way = field, trees
+            self._attempt = self._attempts.pop(0)
+        path = (None if self._under_way else self._begin()) or self._carry_on(steps)
+        if path and (self._best is None or path.gear_changes <= self._best.gear_changes - WORTH_CHANGES):
+            self._best = path
+        if self._under_way:
+            return None
+        if self._best:
+            # Less room is worth trying only where it could save gear changes.
+            narrower = self._attempts and self._attempts[0].clearance_m < self._attempt.clearance_m
+            return None if narrower and self._best.gear_changes > self._attempt.content_with else self._best
+        if not self._attempts:
+            raise NoPathError("the search found no way with enough room to turn")
+        return None
+
+    def _begin(self) -> Path | None:
+        attempt, word, state = self._attempt, np.empty((MOST_ARCS, 2)), (ORIGIN, self._before, self._goal)
+        field = make_field(self._edges, self._hull, attempt.clearance_m, ORIGIN, self._goal)
+        cost, least = join(field, *state, (0.0, 0.0), self._lock_bend, NEVER / 2, word)
+        if cost < least + GOOD_ENOUGH_M:
+            return Path(self._start).then(word.tolist())
+        self._area = self._area or self._survey()
+        effort = attempt.fineness, attempt.steps, attempt.polish_steps
+        self._under_way = field, hybrid_astar.plant(*state, *self._area, self._lock_bend, *effort)
+        return None
+
+    def _carry_on(self, steps: int) -> Path | None:
+        assert self._under_way
         field, trees = self._under_way
         if not hybrid_astar.grow(field, trees, steps):
             return None
         self._under_way, arcs = None, hybrid_astar.best_path(trees)
         if arcs is None:
             return None
-        return Path(self._start).then(shorten(field, origin, self._before, arcs, self._lock_bend).tolist())
+        return Path(self._start).then(shorten(field, ORIGIN, self._before, arcs, self._lock_bend).tolist())
 
 
 def plan(

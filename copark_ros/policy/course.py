@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from copark_ros.control import approach
-from copark_ros.control.sweep import MOST_MARGIN_M, stopping_distance
+from copark_ros.control.sweep import CRAWL_MPS, MOST_MARGIN_M, stopping_distance
 from copark_ros.control.tracking import Tracker
 from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND
@@ -17,8 +17,8 @@ from copark_ros.policy.pilot import Situation
 
 END_M, STOPPED_MPS = 0.03, 0.04
 LOST_M, LOST_RAD = 0.15, 0.15
-NEARLY_THERE_M, BLOCKED_NS = 0.1, 1200 * MILLISECOND
-BUMP_M, BUMPS_KEPT_NS, MOST_BUMPS = MOST_MARGIN_M + 0.04, 30 * SECOND, 40
+NEARLY_THERE_M, BLOCKED_NS = 0.1, 1400 * MILLISECOND
+BUMP_M, BUMPS_KEPT_NS, MOST_BUMPS = MOST_MARGIN_M + 0.08, 30 * SECOND, 40
 FRESH_NS, STALE = 700 * MILLISECOND, "the grid is not current"
 SETTLED_SLACK, SETTLED_M = 1.25, 0.09
 CHECKED_M = 12.0
@@ -27,6 +27,7 @@ CHECKED_M = 12.0
 class Course:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._vehicle = settings, settings.vehicle
+        self.clearances_m = CLEARANCES_M[settings.policy.sensors]
         self._legs: list[Path] = []
         self._tracker: Tracker | None = None
         self._checked_ns = self._unblocked_ns = self._bumped_ns = NEVER_NS
@@ -61,6 +62,8 @@ class Course:
             return self.path.end, self.path.arcs[-1]
         motion = situation.motion
         way = motion.gear * (abs(motion.gear) == 1 and self.legs_driven > 0)
+        if abs(situation.now_ns - self._bumped_ns) < BLOCKED_NS:
+            way = -motion.gear  # so that backing off costs no more than it must
         return motion.pose_at(situation.now_ns), (math.tan(motion.steer_rad) / self._vehicle.wheelbase_m, float(way))
 
     def edges(self, situation: Situation, start: Pose) -> Array:
@@ -74,7 +77,7 @@ class Course:
         if not self.path or situation.outline.stamp_ns == self._checked_ns:
             return False
         self._checked_ns, ahead = situation.outline.stamp_ns, self.path.split(self.travelled_m)[1].split(CHECKED_M)[0]
-        free_m = free_travel(self.field(situation, ahead.start, CLEARANCES_M[-1]), ahead)
+        free_m = free_travel(self.field(situation, ahead.start, self.clearances_m[-1]), ahead)
         if free_m is None:
             return False
         speed_mps = abs(situation.motion.speed_mps)
@@ -88,7 +91,7 @@ class Course:
         now_ns, motion, tracker = situation.now_ns, situation.motion, self._tracker
         if abs(now_ns - self._bumped_ns) > BUMPS_KEPT_NS:
             self.bumps = self.bumps[:0]
-        if not (situation.blocked and tracker):
+        if not (situation.blocked and tracker and abs(motion.speed_mps) < CRAWL_MPS):
             self._unblocked_ns = now_ns
         if tracker is None:
             self._steer_rad = motion.steer_rad if self._steer_rad is None else self._steer_rad
@@ -131,5 +134,5 @@ def load_kernels() -> None:
     """Now, and never during a manoeuvre."""
     origin, hull = (0.0, 0.0, 0.0), (1.0, 2.0, 1.0)
     edges = usable_edges(np.zeros((0, 6)), np.zeros((0, 2)), hull, origin, origin)
-    free_travel(make_field(edges, hull, CLEARANCES_M[-1], origin), Path(origin, ((0.0, 1.0),)))
+    free_travel(make_field(edges, hull, 0.1, origin), Path(origin, ((0.0, 1.0),)))
     stopping_distance(0.0)

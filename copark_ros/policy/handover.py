@@ -2,7 +2,7 @@
 
 import math
 
-from copark_ros.core.geometry import Pose, relative
+from copark_ros.core.geometry import Pose, moved_m, relative
 from copark_ros.core.messages import SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.policy.follower import Follower
@@ -43,7 +43,7 @@ class Handover:
         now_ns, pose = situation.now_ns, situation.motion.pose
         x, y, heading = relative(situation.goal, pose)
         to_go_m = math.hypot(x, y) + METRES_A_RADIAN * abs(heading)
-        if math.dist(pose[:2], self._moved_at[:2]) > MOVED_M:
+        if moved_m(self._moved_at, pose) > MOVED_M:
             self._moved_ns, self._moved_at = now_ns, pose
         if to_go_m < min(self._least_m - GAIN_M, (1 - GAIN_SHARE) * self._least_m):
             self._gained_ns, self._least_m = now_ns, to_go_m

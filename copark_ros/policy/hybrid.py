@@ -16,7 +16,7 @@ from copark_ros.planning.footprint import Field, make_field
 from copark_ros.planning.joining import NEVER
 from copark_ros.planning.path import Path
 from copark_ros.planning.reeds_shepp import MOST_ARCS, Arc
-from copark_ros.planning.sensed import CLEARANCES_M, LOCK_SHARE
+from copark_ros.planning.sensed import LOCK_SHARE
 from copark_ros.policy.course import FRESH_NS, STALE, Course
 from copark_ros.policy.interface import HYBRID_FORMAT
 from copark_ros.policy.network import open_model
@@ -24,7 +24,6 @@ from copark_ros.policy.pilot import Situation, Wish
 
 AHEAD_M = 0.5  # beyond the stopping distance
 VISIT_M, VISIT_RAD, VISIT_COST = 0.08, 0.02, 4.0
-CLEARANCE_M = 0.09
 CURVE, LEARNED = "on a Reeds-Shepp curve", "on a learned move"
 
 
@@ -39,7 +38,7 @@ class Chooser:
         )
         self._lock_bend, self._visits = LOCK_SHARE * settings.vehicle.lock_bend, Counter[tuple[int, ...]]()
         origin = (0.0, 0.0, 0.0)
-        wall = make_field(np.array([[6.0, -9, 6, 9, 0]]), settings.vehicle.hull, CLEARANCES_M[0], origin)
+        wall = make_field(np.array([[6.0, -9, 6, 9, 0]]), settings.vehicle.hull, 0.1, origin)
         self.choose(wall, origin, (0.0, 0.0), (12.0, 0.0, 0.0))  # compiles now, never during a manoeuvre
 
     def forget(self) -> None:
@@ -99,7 +98,7 @@ class Hybrid:
         course = self._course
         start, before = course.end_state(situation)
         arcs, complete = self._chooser.choose(
-            course.field(situation, start, CLEARANCE_M), start, before, situation.goal
+            course.field(situation, start, course.clearances_m[1]), start, before, situation.goal
         )
         path = Path(start).then(arcs)
         self._hindrance = "" if arcs or course.path else "no move is clear"

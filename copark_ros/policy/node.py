@@ -139,7 +139,7 @@ class Policy:
         status, before, routes, self._routes = self._status, self._wish, self._routes, []
         self._wish = Wish(self._motion.steer_rad, 0.0)
         if status.has_goal:
-            sensed = self._blocked, self._shield.points, self._outline, routes
+            sensed = self._blocked or self._paused, self._shield.points, self._outline, routes
             self._wish = self.pilot.decide(
                 Situation(now_ns, self._motion, status.goal, status.driving, self.reflex.wish, *sensed)
             )

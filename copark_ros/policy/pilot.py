@@ -28,7 +28,7 @@ class Situation(NamedTuple):
     goal: Pose
     armed: bool
     reflex: Wish  # the network's
-    blocked: bool  # the shield stopped the last wish
+    blocked: bool  # the shield holds the car
     points: Array  # the shield's, in base_link
     outline: Outline
     routes: list[Route]

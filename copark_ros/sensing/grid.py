@@ -24,7 +24,9 @@ WORST_ERROR_M = 0.3
 THINNEST_M, LOWEST_M = 0.04, 0.1
 DOUBTFUL = 0.4  # of the usual evidence, for one low return, which may be the ground
 INSIDE_M = 0.02
-KERB_M, TOP_WIDTH_M, TOP_NOISE_M = 0.25, 0.5, 0.04
+KERB_M, TOP_WIDTH_M, TOP_NOISE_M = 0.21, 0.5, 0.04
+# A knee-high thing, such as a cone, often stands on a wider foot that is too flat to tell from the ground.
+KNEE_M, FOOT = 0.65, 0.05 * np.array([(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)])
 
 
 @kernel
@@ -159,7 +161,9 @@ class OccupancyGrid:
     def points(self) -> Array:
         """Rows of x, y and expected error."""
         points = self._points[: self._count]
-        return points[points[:, EVIDENCE] >= SURE, : ERROR + 1]
+        points = points[points[:, EVIDENCE] >= SURE]
+        knee_high = points[(points[:, TOP] > KERB_M) & (points[:, TOP] < KNEE_M), None, : ERROR + 1]
+        return np.concatenate([points[:, : ERROR + 1], (knee_high + FOOT).reshape(-1, ERROR + 1)])
 
     def cells(self) -> tuple[tuple[float, float], Array]:
         """The lowest corner, and the cells by y and x."""

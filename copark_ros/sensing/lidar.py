@@ -9,7 +9,21 @@ from copark_ros.core.geometry import Array, Hull, Pose, compose
 from copark_ros.core.kernels import kernel
 from copark_ros.core.messages import SECOND, Echoes, Motion, Scan
 from copark_ros.core.settings import Lidar
-from copark_ros.sensing.fans import BOTTOM, DIP, ERROR, FACE, GROUND_CELL_M, HIT, RANGE, RAY_SIZE, TOP, Fan, X, Y
+from copark_ros.sensing.fans import (
+    BOTTOM,
+    DIP,
+    ERROR,
+    FACE,
+    GROUND_CELL_M,
+    HIT,
+    RANGE,
+    RAY_SIZE,
+    TALL_M,
+    TOP,
+    Fan,
+    X,
+    Y,
+)
 
 RAYS, REACH_M = 360, 15.0
 GROUND_M, GROUND_SLOPE = 0.05, 0.01  # lower returns are ground; more so far away, where a small tilt lifts them
@@ -66,7 +80,7 @@ def _sorted_out(
 
 
 @kernel
-def _complete(rays: Array, hits: Array, mount: Array, car: Pose, level: bool) -> None:
+def _complete(rays: Array, hits: Array, mount: Array, car: Pose, level: bool, rise: float) -> None:
     """`hits` are rows of the ray, how far behind its nearest, x, y and z."""
     for i in range(len(hits)):
         k, z = int(hits[i, 0]), hits[i, 4]
@@ -79,6 +93,8 @@ def _complete(rays: Array, hits: Array, mount: Array, car: Pose, level: bool) ->
             rays[k, RANGE], rays[k, HIT] = math.hypot(x - mount[0, 3], y - mount[1, 3]), 1
             rays[k, X], rays[k, Y], _ = compose(car, (x, y, 0.0))
             rays[k, FACE] = rays[k, TOP] - rays[k, BOTTOM] > FACE_M or abs(rays[k, TOP] - mount[2, 3]) < 0.1
+            if rays[k, TOP] > mount[2, 3] + 0.85 * rise * rays[k, RANGE] - 0.01:
+                rays[k, TOP] = TALL_M  # even the highest beam met it
         rays[k, ERROR] = (FACE_ERROR_M if rays[k, FACE] else TOP_ERROR_M) + ERROR_SLOPE * rays[k, RANGE]
         if level and not rays[k, HIT]:
             rays[k, ERROR] = NO_ECHO_ERROR_M
@@ -113,7 +129,7 @@ class LidarFans:
         car, twist = motion.pose_at(end_ns), (motion.speed_mps, motion.yaw_rate_radps, sweep_s)
         rays, ground = np.zeros((RAYS + 2, RAY_SIZE)), np.zeros((RAYS + 2, int(REACH_M / GROUND_CELL_M) + 1), bool)
         hits, rise = _sorted_out(points, self._mount, twist, self._hull, level, rays, ground)
-        _complete(rays, hits, self._mount, car, level)
+        _complete(rays, hits, self._mount, car, level, rise)
         if not points[:, 3].any():
             rays[:, ERROR] += abs(motion.speed_mps) * UNTIMED_S
         # Where it has seen something, it can also see that thing go.

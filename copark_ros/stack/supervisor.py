@@ -1,10 +1,9 @@
 """Decides whether the car may move, and says why when it may not."""
 
-import math
 from dataclasses import replace
 
 from copark_ros.core import topics
-from copark_ros.core.geometry import Pose
+from copark_ros.core.geometry import Pose, moved_m
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Mail, Request, State, Status, is_stale
 from copark_ros.core.settings import Settings
 from copark_ros.stack.controls import HOLD_IT, Controls
@@ -93,7 +92,7 @@ class Supervisor:
 
     def _follow(self, now_ns: int, fault: Fault | None) -> None:
         motion = self._watch.motion
-        if math.dist(motion.pose[:2], self._progress_at[:2]) > STALL_M:
+        if moved_m(self._progress_at, motion.pose) > STALL_M:
             self._progress_ns, self._progress_at = now_ns, motion.pose
         if self._watch.insight.paused:
             self._paused_ns = now_ns

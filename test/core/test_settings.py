@@ -1,9 +1,11 @@
 import pytest
 
+from copark_ros.core import topics
 from copark_ros.core.files import InputError, shipped
 from copark_ros.core.parameter_file import load_settings
 from copark_ros.core.settings import CanSettings
-from copark_ros.stack.preflight import refuse_unfit
+from copark_ros.ros.wires import wires
+from copark_ros.stack.preflight import arming_bar, refuse_unfit
 
 EXAMPLE = shipped("params/vehicle.yaml").read_text()
 LENS = "lens: {width: 1280, height: 720, fx: 386, fy: 386, cx: 639.5, cy: 359.5}"
@@ -41,6 +43,13 @@ def test_the_example_shows_the_defaults(settings):
         ("# arm_button: 0", "arm_button: 0\n  dead_man_button: 0", "joystick: one button has two jobs"),
         ("# dead_man_button", "deadman_button", "did you mean dead_man_button?"),
         ("# model: run/copark.onnx", "model: gone.onnx", "policy.model: there is no file"),
+        ("name: auto", "name: planer", "policy.name: should be 'auto', 'copark', 'planner' or 'hybrid'"),
+        ("sensors: camera", "sensors: lidar", "policy.sensors is lidar, but none is listed"),
+        (
+            "# - {topic: /scan_rear, kind: scan, position_m: [-0.95, -0.95, 0.3]",
+            "- {topic: /s, position_m: [0, 0]",
+            "lidars[0].position_m[2]: is missing",
+        ),
         ("[0.83, 2.22]", "[2.22, 0.83]", "adapter: band_edges_mps must rise"),
     ],
 )
@@ -79,3 +88,12 @@ def test_a_profile_without_its_dbc_is_refused(tmp_path):
     path.write_text(EXAMPLE.replace("profile: copark", "profile: pacmod3"))
     with pytest.raises(InputError, match=r"has no GLOBAL_CMD; is can\.dbc this kit's DBC"):
         refuse_unfit(load_settings(path), str(path))
+
+
+def test_a_car_with_lidars_needs_no_cameras(tmp_path):
+    lidar = "lidars: [{topic: /points, position_m: [3.8, 0, 0.4], rpy_rad: [0, 0, 0]}]\npolicy: {sensors: lidar}"
+    (tmp_path / "car.yaml").write_text(EXAMPLE[: EXAMPLE.index("# Fisheyes")] + lidar)
+    settings = load_settings(tmp_path / "car.yaml")
+    refuse_unfit(settings, "car.yaml")
+    assert ({*topics.IMAGES} & {*wires(settings)}, wires(settings)[topics.SCANS][0].name) == (set(), "/points")
+    assert not arming_bar(settings)

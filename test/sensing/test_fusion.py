@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from copark_ros.core import topics
-from copark_ros.core.messages import MILLISECOND, Chassis, Imu
+from copark_ros.core.messages import MILLISECOND, Chassis, Correction, Imu
 from copark_ros.core.settings import ImuSettings
 from copark_ros.core.vehicle import DRIVE, REVERSE
 from copark_ros.sensing.fusion import MotionFusion
@@ -164,3 +164,18 @@ def test_a_long_good_drive_does_not_hide_a_later_error_of_scale():
     for counted_m in [0.1] * 10_000 + [0.11] * 100:
         checks.rolled(counted_m, 1.0, 0.1)
     assert "pulse_m" in checks.fault
+
+
+@pytest.mark.parametrize(("speed_mps", "most_m"), [(0.0, 0.0), (1.0, 0.04)])
+def test_scan_matching_cannot_drag_the_pose_by_more_than_a_share_of_the_drive(settings, mail, speed_mps, most_m):
+    ends = []
+    for correction in (Correction(0, 0.0, 0.0), Correction(0, 5.0, 0.0), Correction(0, math.nan, 0.0)):
+        fusion = MotionFusion(settings)
+        for now_ns in range(10**9, 3 * 10**9, 20 * 10**6):
+            chassis = Chassis(
+                now_ns, speed_mps, speed_mps, gear=1, direction=1, counts_pulses=False, braked=not speed_mps
+            )
+            readings = {topics.IMU: [Imu(now_ns, (0, 0, 0), (0, 0, 9.81))], topics.CHASSIS: [chassis]}
+            (motion,) = fusion.step(now_ns, mail({**readings, topics.CORRECTION: [correction]}))[topics.MOTION]
+        ends.append(motion.x_m)
+    assert (ends[1] - ends[0], ends[2]) == (pytest.approx(most_m, abs=0.003), ends[0])

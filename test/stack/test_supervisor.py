@@ -20,6 +20,7 @@ from copark_ros.core.messages import (
 from copark_ros.core.settings import CanSettings, JoystickSettings, PolicySettings
 from copark_ros.core.vehicle import DRIVE
 from copark_ros.sim.ultrasonics import bumper_sensors
+from copark_ros.stack.graph import HEALTHS
 from copark_ros.stack.preflight import vision_fingerprint
 from copark_ros.stack.supervisor import Supervisor
 from support.kits import fitted
@@ -39,7 +40,7 @@ class Bench:
             topics.MOTION: Motion(0, gear=DRIVE, standing=True, gyro_settled=True),
             topics.INSIGHT: Insight(0, 5, 5),
             topics.JOY: Buttons(0, ()),
-            **dict.fromkeys((topics.CAMERA_HEALTH, topics.WRITER_HEALTH, topics.VIEW_HEALTH, topics.CACHE), Health(0)),
+            **dict.fromkeys((*HEALTHS, topics.CACHE), Health(0)),
         }
         self.step()
         self.change(topics.CHASSIS, dead_man=True)
@@ -190,8 +191,8 @@ def test_a_car_that_wanders_off_is_stopped(bench):
 
 def test_a_manoeuvre_does_not_last_for_ever(bench):
     bench.armed()
-    statuses = [bench.drive_to(n % 2) for n in range(1220)]
-    assert (statuses[1180].state, statuses[-1].text) == (State.DRIVING, "stopped: not parked after 120 s")
+    statuses = [bench.drive_to(n % 2) for n in range(2420)]
+    assert (statuses[2380].state, statuses[-1].text) == (State.DRIVING, "stopped: not parked after 240 s")
 
 
 @pytest.mark.parametrize(("request_", "emergency"), [(Request.CANCEL, False), (Request.EMERGENCY_STOP, True)])
@@ -214,6 +215,22 @@ def test_a_pause_is_shown_and_becomes_a_stop_if_it_lasts(bench):
     bench.armed().change(topics.INSIGHT, paused=True)
     assert bench.step(seconds=14).text == "paused: something is in the way"
     assert bench.step(seconds=2).text == "stopped: the way is blocked"
+
+
+def test_having_no_path_is_shown_before_arming_and_given_as_the_reason_to_stop(bench):
+    bench.change(topics.INSIGHT, hindrance="no path")
+    assert bench.step(CLICK).text == "ready: no path"
+    assert bench.step(ARM).text == "paused: no path"
+    assert bench.step(seconds=15.1).text == "stopped: the car makes no progress; no path"
+
+
+def test_a_takeover_is_remembered_for_that_manoeuvre_alone(bench):
+    bench.armed().change(topics.INSIGHT, stage="entering", assisted=True)
+    assert (bench.step().text, bench.step().assisted) == ("driving: entering", True)
+    stopped = bench.step({topics.REQUESTS: [Request.CANCEL]})
+    assert (stopped.stage, stopped.assisted) == ("", True)
+    assert not bench.step(CLICK).assisted
+    assert not bench.step(ARM).assisted
 
 
 def test_arming_needs_the_dead_man_held_and_the_controls_left_alone(bench):
