@@ -8,10 +8,10 @@ from copark_ros.core.settings import Settings
 from copark_ros.policy.follower import Follower
 from copark_ros.policy.pilot import Situation, Wish
 
-MOVED_M, STANDING_NS, PLANNER_STANDING_NS = 0.1, 5 * SECOND, 7 * SECOND
+MOVED_M, STANDING_NS, PUSHING_NS = 0.1, 5 * SECOND, 8 * SECOND
 GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 22 * SECOND
 PLANNER_NO_GAIN_NS = 70 * SECOND
-METRES_A_RADIAN = 2.5
+METRES_A_RADIAN, ASTRAY_M = 2.5, 9.0
 
 
 class Handover:
@@ -47,6 +47,9 @@ class Handover:
             self._moved_ns, self._moved_at = now_ns, pose
         if to_go_m < min(self._least_m - GAIN_M, (1 - GAIN_SHARE) * self._least_m):
             self._gained_ns, self._least_m = now_ns, to_go_m
+        standing_ns = now_ns - self._moved_ns
+        if situation.motion.standing and not situation.blocked and standing_ns < PUSHING_NS:
+            return False  # a blocked wheel is the writer's to find, and a change of policy would restart its clock
         if self._planned:  # a path may well lead away from the goal at first
-            return now_ns - self._moved_ns > PLANNER_STANDING_NS or now_ns - self._gained_ns > PLANNER_NO_GAIN_NS
-        return now_ns - self._moved_ns > STANDING_NS or now_ns - self._gained_ns > NO_GAIN_NS
+            return standing_ns > PUSHING_NS or now_ns - self._gained_ns > PLANNER_NO_GAIN_NS
+        return standing_ns > STANDING_NS or now_ns - self._gained_ns > NO_GAIN_NS or to_go_m > self._least_m + ASTRAY_M

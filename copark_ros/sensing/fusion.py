@@ -18,6 +18,7 @@ from copark_ros.core.messages import (
     Mail,
     Motion,
     is_stale,
+    newest,
 )
 from copark_ros.core.settings import Settings
 from copark_ros.core.vehicle import DRIVE, REVERSE
@@ -70,7 +71,7 @@ class MotionFusion:
                 self._predict(reading)
             elif isinstance(reading, Chassis) and not is_stale(reading, now_ns, READING_AGE_NS):
                 self._correct(reading)
-        for correction in inputs[topics.CORRECTION][-1:]:
+        if correction := newest(inputs, topics.CORRECTION, None):
             self._match(correction)
         if NEVER_NS in (self._chassis.stamp_ns, self._imu_ns):
             return {}

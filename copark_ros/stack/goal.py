@@ -7,21 +7,24 @@ from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Click, Cloud
 from copark_ros.sensing.occupied import occupancy
 
 NO_GOAL = "waiting for a goal"
-MAX_GOAL_M, MAX_STRAY_M, LOST_M = 15.0, 3.0, 20.0
+MAX_GOAL_M, MATCHED_GOAL_M = 15.0, 25.0  # by wheels alone, and with scan matching
+MAX_STRAY_M, LOST_M = 3.0, 5.0  # driven by hand; beyond the farthest goal
 PARKED_M, PARKED_RAD = 0.15, math.radians(2.2)
+MAX_DRIVEN_M = 70.0  # the odometry's error then nears what "parked" allows
 JUMP_M, JUMP_RAD = 0.1, 0.03
 OCCUPIED_NS = 400 * MILLISECOND  # longer than vision flickers
 
 
 class Goal:
-    def __init__(self, hull: Hull) -> None:
+    def __init__(self, hull: Hull, matched: bool) -> None:
+        self._farthest_m = MATCHED_GOAL_M if matched else MAX_GOAL_M
         self._hull, self._motion = hull, Motion(NEVER_NS)
         self._looked_ns = 0
         self.drop(NO_GOAL)
 
     def drop(self, why: str) -> None:
         self.pose: Pose | None = None
-        self._why_none, self._occupied_ns, self._strayed_m = why, 0.0, 0.0
+        self._why_none, self._occupied_ns, self._strayed_m, self._driven_m = why, 0.0, 0.0, 0.0
 
     def take(self, click: Click) -> None:
         self.drop(NO_GOAL)
@@ -42,11 +45,14 @@ class Goal:
         speed = max(abs(before.speed_mps), abs(motion.speed_mps))
         yaw_rate = max(abs(before.yaw_rate_radps), abs(motion.yaw_rate_radps))
         self._strayed_m += math.hypot(x, y) * (not armed)
+        self._driven_m += math.hypot(x, y)
         if motion.origin_ns != before.origin_ns:
             self.drop("the odometry was interrupted; pick the slot again")
         # Written so that NaN fails too.
         elif not (math.hypot(x, y) < JUMP_M + speed * seconds and abs(turn) < JUMP_RAD + yaw_rate * seconds):
             self.drop("the pose jumped; pick the slot again")
+        elif self._driven_m > MAX_DRIVEN_M:
+            self.drop("the car has driven too far to know where the goal is; pick the slot again")
         elif self._strayed_m > MAX_STRAY_M:
             self.drop("the car has moved since the goal was set; pick the slot again")
 
@@ -62,8 +68,10 @@ class Goal:
             return self._why_none
         if self._occupied_ns >= OCCUPIED_NS:
             return "the goal is occupied: something stands in it"
-        if math.dist(self.pose[:2], self._motion.pose[:2]) > (LOST_M if armed else MAX_GOAL_M):
-            return "the car has strayed from the goal" if armed else f"the goal is more than {MAX_GOAL_M:.0f} m away"
+        if math.dist(self.pose[:2], self._motion.pose[:2]) > self._farthest_m + LOST_M * armed:
+            return (
+                "the car has strayed from the goal" if armed else f"the goal is more than {self._farthest_m:.0f} m away"
+            )
         return ""
 
     @property

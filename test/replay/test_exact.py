@@ -46,7 +46,7 @@ def test_with_nothing_changed_every_byte_is_the_same(replay, kit):
     [
         (ONE_PERCENT[1], "kinematic_adapter", "command.steer_rad"),
         ("adapter.dead_band_deg=1.515", "kinematic_adapter", "command.steer_rad"),
-        ("chassis.steering_wheel_lock_deg=454.5", "can_writer", "can.Command.SteeringWheel"),
+        ("chassis.creep_mps2=0.4545", "can_writer", "can.Command."),
         ("chassis.brake_mps2=8.08", "can_writer", "can.Command.Brake"),
         ("chassis.pulse_m=0.02121", "motion_fusion", "motion."),
         ("policy.max_speed_mps=0.5", "policy", "policy_command.speed_mps"),
@@ -104,7 +104,7 @@ def test_a_folder_gives_a_verdict_for_each_bag_as_junit(replay, tmp_path):
         shutil.copytree(bag, tmp_path / "bags" / name)
     with (tmp_path / "bags/torn/run_0.mcap").open("r+b") as file:
         file.truncate(1_000_000)
-    assert replay(tmp_path / "bags", *ONE_PERCENT, "--junit", tmp_path / "junit.xml")[0] == 1
+    assert replay(tmp_path / "bags", "--set", "chassis.brake_mps2=8.08", "--junit", tmp_path / "junit.xml")[0] == 1
     suite = ElementTree.parse(tmp_path / "junit.xml").getroot()
     assert [(case.get("name"), [each.tag for each in case]) for case in suite] == [
         ("a/<b>moving", ["failure"]),

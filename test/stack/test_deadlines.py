@@ -265,14 +265,14 @@ def test_an_obstacle_pauses_the_car_until_the_way_has_been_clear_for_a_second(se
         evidence_ms = Evidence(trial).sensed(topics.RANGES, lambda echoes: [echoes])
     else:
         policy = trial.host.components["policy"]
-        network = policy._network
+        network = policy.reflex.network
 
         def see(*given, **state):
             answer = network(*given, **state)
             answer.columns[:20] = [(x, y, 0.01, 1) for x in (3.85, -1.05) for y in np.linspace(-1, 1, 10)]
             return answer if present else network(*given, **state)
 
-        policy._network = see
+        policy.reflex.network = see
         evidence_ms = Evidence(trial).sensed(topics.IMAGES[0], lambda image: [image])
     trial.run(2)
     assert all(brakes(tick.orders) for tick in trial.log if tick.ms >= evidence_ms + 100)

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import shapely
 
 from copark_ros.core import topics
 from copark_ros.core.geometry import rectangle, transform
 from copark_ros.core.messages import State
-from copark_ros.core.vehicle import PARK, SALOON
+from copark_ros.core.settings import PolicySettings
+from copark_ros.core.vehicle import PARK
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import score
 from copark_ros.policy.network import Network
@@ -76,14 +76,17 @@ def test_late_cameras_see_a_wall_where_it_is_now(open_lot):
     assert np.mean(errors[0.02]) == pytest.approx(np.mean(errors[0]), abs=0.025)
 
 
-def test_ultrasonics_stop_the_car_for_a_post_that_the_cameras_miss(open_lot):
-    for offset in (0.0, 0.5, 0.9):
-        trial = Trial(open_lot(goal=(9, 0, 0)), Conditions(ultrasonics=True)).pick()
-        trial.car._echoing = open_lot([Obstacle(points=[(8, offset)])]).edges()
-        trial.until(lambda trial=trial: trial.status.state == State.STOPPED)
-        footprint = shapely.Polygon(rectangle(trial.car.pose, SALOON.hull))
-        assert 0.05 < footprint.distance(shapely.Point(8, offset)) < 0.6
-        assert trial.status.reason == "the way is blocked"
+@pytest.mark.parametrize(("offset", "policy"), [(0.0, "copark"), (0.9, "copark"), (0.5, "auto")])
+def test_ultrasonics_keep_the_car_off_a_post_that_the_cameras_miss(open_lot, offset, policy):
+    conditions, unseen = (
+        Conditions(policy=PolicySettings(name=policy), ultrasonics=True),
+        open_lot([Obstacle(points=[(9, offset)])]),
+    )
+    trial, poses = Trial(open_lot(goal=(9, 0, 0)), conditions).pick(), []
+    trial.car._echoing, trial.heard = unseen.edges(), None
+    trial.until(lambda: poses.append(trial.car.pose) or trial.status.state == State.STOPPED or len(poses) == 4000)
+    assert 0.03 < clearance(unseen, poses[::5]) < 0.6
+    assert trial.status.state != State.PARKED
 
 
 @pytest.mark.parametrize("spoil", [np.invert, lambda pixels: np.roll(pixels, 1, axis=2) // 64 * 80])

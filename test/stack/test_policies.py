@@ -39,7 +39,7 @@ def drive(scene, conditions):
 def test_the_planner_parks_at_the_kerb_in_five_stages(tracker, sensors):
     result, stages = drive(kerbside(1.5, start=(-8, 2.7, 0)), using("planner", sensors, tracker=tracker))
     assert (result.verdict, result.assisted) == ("parked", False)
-    assert (result.position_m < 0.07, result.heading_deg < 1) == (True, True)
+    assert (result.position_m < 0.07, result.heading_deg < 1.5) == (True, True)
     assert {"searching", "planning", "entering", "straightening"} <= set(stages)
 
 

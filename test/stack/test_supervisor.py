@@ -189,9 +189,21 @@ def test_a_car_that_wanders_off_is_stopped(bench):
     assert bench.drive_to(-16).text == "stopped: the car has strayed from the goal"
 
 
+def test_a_goal_is_not_trusted_after_a_long_drive(bench):
+    bench.armed()
+    statuses = [bench.drive_to(n % 2) for n in range(1, 72)]
+    assert (statuses[-3].state, "driven too far" in statuses[-1].text) == (State.DRIVING, True)
+
+
+def test_scan_matching_allows_a_farther_goal(settings, mail):
+    far, lidar = {topics.GOAL: [Click(0, "odom", (21, 0, 0))]}, PolicySettings(sensors="lidar")
+    assert Bench(settings.model_copy(update={"policy": lidar}), mail).step(far).state == State.READY
+    assert "more than 15 m" in Bench(settings, mail).step(far).reason
+
+
 def test_a_manoeuvre_does_not_last_for_ever(bench):
     bench.armed()
-    statuses = [bench.drive_to(n % 2) for n in range(2420)]
+    statuses = [bench.drive_to(0.2 * (n // 50 % 2)) for n in range(2420)]
     assert (statuses[2380].state, statuses[-1].text) == (State.DRIVING, "stopped: not parked after 240 s")
 
 

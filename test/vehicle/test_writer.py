@@ -309,6 +309,8 @@ def test_the_writers_heartbeat_comes_every_40_ms(bench):
 def test_a_crawl_too_slow_for_the_cars_driver_to_report_is_hurried(reported_mps, sent_mps):
     bench = Bench("ackermann")
     bench.step()
-    bench.state, bench.drive, bench.motion = State.DRIVING, Drive(0, 0.0, -0.125), Motion(0, speed_mps=reported_mps)
+    bench.state, bench.drive, bench.motion = State.DRIVING, Drive(0, 0.0, -0.125), Motion(0, standing=True)
     bench.step(periods=5)
+    bench.motion = Motion(0, speed_mps=reported_mps)
+    bench.step()
     assert bench.out[topics.DRIVE_OUT][0].speed_mps == pytest.approx(sent_mps)
