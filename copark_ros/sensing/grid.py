@@ -24,6 +24,7 @@ WORST_ERROR_M = 0.3
 THINNEST_M, LOWEST_M = 0.04, 0.1
 DOUBTFUL = 0.4  # of the usual evidence, for one low return, which may be the ground
 INSIDE_M = 0.02
+BESIDE_M, TIP_M, SLOWLY = 0.8, 0.5, 0.15
 KERB_M, TOP_WIDTH_M, TOP_NOISE_M = 0.21, 0.5, 0.04
 # A knee-high thing, such as a cone, often stands on a wider foot that is too flat to tell from the ground.
 KNEE_M, FOOT = 0.65, 0.05 * np.array([(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)])
@@ -45,7 +46,7 @@ def _would_have_hit(fan: Fan, k: int, distance: float, bottom_m: float, top_m: f
 
 
 @kernel
-def _look(points: Array, count: int, fan: Fan) -> int:
+def _look(points: Array, count: int, fan: Fan, car: Pose, hull: Hull) -> int:
     """Revise the points that the fan looks at, add its new ones, and return how many there are."""
     rays, bearings, (eye_x, eye_y, facing) = fan.rays, fan.bearings, fan.eye
     known, reach = np.zeros(len(rays), np.bool_), rays[:, RANGE].max() + WORST_ERROR_M
@@ -66,7 +67,15 @@ def _look(points: Array, count: int, fan: Fan) -> int:
                 # A worse look counts for less, and so do rays far enough apart to miss a post.
                 error *= max(0.4, distance / min(before, after))
                 weight = min(1.0, (points[i, ERROR] + 0.03) / (error + 0.03)) * min(1.0, THINNEST_M / (step * distance))
-                points[i, EVIDENCE] -= max(0.05, weight * weight)
+                weight = max(0.05, weight * weight)
+                # A sheet seen edge on hides between any two rays. The shield relies on a LiDAR's points, so those
+                # beside the car, and the tips of outlines, go slowly.
+                if fan.height_m:
+                    along, across, _ = relative(car, (points[i, X], points[i, Y], 0.0))
+                    beside = max(abs(along - hull[0]) - hull[1], abs(across) - hull[2]) < BESIDE_M
+                    tip = min(before, after) < distance + TIP_M < max(before, after)
+                    weight *= SLOWLY if beside or tip else 1.0
+                points[i, EVIDENCE] -= weight
             continue
         nearer = k - (share < 0.5)
         measured = rays[nearer, RANGE]
@@ -147,7 +156,7 @@ class OccupancyGrid:
             points, self._count = self._points[: self._count], MOST_POINTS - 2 * SPARE_POINTS
             points[:] = points[np.square(points[:, :2] - car[:2]).sum(axis=1).argsort(kind="stable")]
         for fan in looks:
-            self._count = _look(self._points, self._count, fan)
+            self._count = _look(self._points, self._count, fan, car, self._hull)
             self._paint(fan)
         self._count = _tidy(self._points, self._count, self._lattice, car, self._hull)
 

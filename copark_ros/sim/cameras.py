@@ -58,6 +58,8 @@ class _Fisheye:
         ahead, left, up = cv2.split(cv2.transform(rays, axangle2mat((0, 0, 1), -camera.yaw_rad) @ askew))
         columns, rows = round(1.15 * lens_of(camera).width), round(0.62 * lens_of(camera).width)
         self.noise_row = 0
+        self.frame: Array = np.empty(0)
+        self.drawn: object = None  # the view of which `frame` is the picture without noise
         self.camera, self.panorama = camera, np.empty((columns, rows, 3), np.uint8)
         elevation, span = np.arctan2(up, cv2.magnitude(ahead, left)), panorama.HIGHEST_RAD - panorama.LOWEST_RAD
         self.map = (
@@ -84,10 +86,13 @@ class Cameras:
             x, y, z = each.camera.position_m
             x, y, yaw = compose(pose, (x, y, each.camera.yaw_rad))
             eye = (x, y, z, yaw)
-            panorama.draw(faces, looks.ground, looks.origin, grain(), looks.roughness, looks.sky, eye, each.panorama)
-            frame = cv2.remap(each.panorama, *each.map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            frame = cv2.add(cv2.multiply(frame, each.gain, scale=1 / 128), each.bodywork)
+            if each.drawn != (eye, movers):  # a parking car often stands
+                ground = looks.ground, looks.origin, grain(), looks.roughness
+                panorama.draw(faces, *ground, looks.sky, eye, each.panorama)
+                frame = cv2.remap(each.panorama, *each.map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+                each.frame = cv2.add(cv2.multiply(frame, each.gain, scale=1 / 128), each.bodywork)
+                each.drawn = eye, list(movers)
             each.noise_row = (each.noise_row + int(self._rng.integers(1, NOISE_ROWS))) % NOISE_ROWS
-            noise = self._noise[each.noise_row :][: len(frame)]
-            frames.append(cv2.add(frame, noise, dtype=cv2.CV_8U))
+            noise = self._noise[each.noise_row :][: len(each.frame)]
+            frames.append(cv2.add(each.frame, noise, dtype=cv2.CV_8U))
         return frames

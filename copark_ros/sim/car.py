@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,8 @@ class SimulatedCar:
 
     def __init__(self, scene: Scene, settings: Settings, rng: np.random.Generator, disturbances: Disturbances) -> None:
         car = scene.vehicle
-        looks_rng, cameras_rng, self._rng, self._ping_rng, lidars_rng = rng.spawn(5)
+        looks_rng, self._cameras_rng, self._rng, self._ping_rng, lidars_rng = rng.spawn(5)
         self._looks = Looks(scene, looks_rng)
-        self.cameras = Cameras(car, settings.cameras, self._looks, cameras_rng)
         self._lidars = [SpinningLidar(n, each, car, lidars_rng) for n, each in enumerate(settings.lidars)]
         self._recent_poses = deque([(0.0, 0.0, 0.0)] * (SWEEP_TICKS + 1), SWEEP_TICKS + 1)
         self._scene, self._settings, self._disturbances, self._kit = scene, settings, disturbances, kit(settings)
@@ -69,6 +69,10 @@ class SimulatedCar:
         self._steering = deque([0.0] * round((dyn.STEER_DELAY_S + disturbances.delay_s) / DT_S))
         self._pedals = deque([(0.0, OWN_BRAKE)] * round(disturbances.delay_s / DT_S))
         self._ticks, self._buttons = 0, Buttons(0, ())
+
+    @cached_property
+    def cameras(self) -> Cameras:
+        return Cameras(self._scene.vehicle, self._settings.cameras, self._looks, self._cameras_rng)
 
     @property
     def pose(self) -> Pose:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -58,7 +58,7 @@ class Looks:
         self._mover_shapes = [(mover.size_m, mover.kind) for mover in scene.movers]
         middle = (np.array(scene.start[:2]) + scene.goal[:2]) / 2
         self.origin = middle - GROUND_PX / GROUND_PX_PER_M / 2
-        self.ground = self._paint_ground(scene)
+        self._scene = scene
         self._still_faces = self._faces(self.prisms, 0)
 
     def faces(self, movers: list[Pose]) -> Array:
@@ -157,8 +157,9 @@ class Looks:
         start, end = self._pixels(edge.reshape(2, 2)).tolist()
         cv2.line(ground, start, end, colour.tolist(), max(1, round(width_m * GROUND_PX_PER_M) - 1), cv2.LINE_AA, 4)
 
-    def _paint_ground(self, scene: Scene) -> Array:
-        rng, span = self._rng, GROUND_PX / GROUND_PX_PER_M
+    @cached_property
+    def ground(self) -> Array:
+        scene, rng, span = self._scene, self._rng, GROUND_PX / GROUND_PX_PER_M
         base = self._colour(0.2, 55, 190)
         cells = int(rng.integers(12, 90))
         blotches = base * (1 + rng.uniform(0.01, 0.1) * rng.standard_normal((cells, cells, 1)))
