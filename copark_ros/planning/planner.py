@@ -101,9 +101,9 @@ class Search:
         cost, least = join(field, *state, (0.0, 0.0), self._lock_bend, NEVER / 2, word)
         if cost < least + GOOD_ENOUGH_M:
             return Path(self._start).then(word.tolist())
-        self._area = self._area or self._survey()
+        self._area = far, corner = self._area or self._survey()
         effort = attempt.fineness, attempt.steps, attempt.polish_steps
-        self._under_way = field, hybrid_astar.plant(*state, *self._area, self._lock_bend, *effort)
+        self._under_way = field, hybrid_astar.plant(*state, far, corner, self._lock_bend, *effort)
         return None
 
     def _carry_on(self, steps: int) -> Path | None:

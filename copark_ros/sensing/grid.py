@@ -39,10 +39,10 @@ def _would_have_hit(fan: Fan, k: int, distance: float, bottom_m: float, top_m: f
         return True
     shadow_m = distance * fan.height_m / max(0.05, fan.height_m - max(top_m, LOWEST_M))
     last = min(fan.ground.shape[1], int(shadow_m / GROUND_CELL_M) + 1)
-    found = False
+    left = right = False
     for cell in range(int(distance / GROUND_CELL_M) + 2, last):
-        found |= fan.ground[k - 1, cell] or fan.ground[k, cell]
-    return found
+        left, right = left or fan.ground[k, cell], right or fan.ground[k - 1, cell]
+    return left and right
 
 
 @kernel
@@ -96,7 +96,9 @@ def _look(points: Array, count: int, fan: Fan, car: Pose, hull: Hull) -> int:
             if math.hypot(points[i, X] - rays[nearer, fans.X], points[i, Y] - rays[nearer, fans.Y]) < 0.02 + error:
                 known[nearer] = True
         elif rays[nearer, HIT] and max(points[i, TOP], rays[nearer, fans.TOP]) < KERB_M:
-            points[i, EVIDENCE] -= distance - TOP_WIDTH_M < measured < distance  # only the nearer edge matters
+            # Only a kerb's nearer edge matters. In a glancing look, though, the edge lies behind itself.
+            head_on = abs(before - after) < 0.03 and max(before, after) < distance - gate
+            points[i, EVIDENCE] -= head_on and distance - measured < TOP_WIDTH_M
     for k in range(len(rays)):
         if rays[k, HIT] and not known[k] and rays[k, fans.ERROR] < WORST_ERROR_M and count < len(points):
             points[count, X], points[count, Y], points[count, ERROR] = (

@@ -27,6 +27,7 @@ from copark_ros.sensing.fans import (
 
 RAYS, REACH_M = 360, 15.0
 GROUND_M, GROUND_SLOPE = 0.05, 0.01  # lower returns are ground; more so far away, where a small tilt lifts them
+BARE_M, BARE_WITHIN_M = 0.04, 5.0  # but only these are surely not the top of a kerb
 HIGHEST_M = 2.5
 BODY_M = 0.01
 SURFACE_M, FACE_M = 0.04, 0.02  # returns this near the nearest are one surface; spread this high, they are its face
@@ -69,7 +70,7 @@ def _sorted_out(
         rays[k, DIP] = max(rays[k, DIP], -slope)
         if distance == REACH_M or (z < GROUND_M + GROUND_SLOPE * distance and not level):
             rays[k, RANGE] = max(rays[k, RANGE], distance)
-            ground[k, int(distance / GROUND_CELL_M)] = distance < REACH_M
+            ground[k, int(distance / GROUND_CELL_M)] |= z < BARE_M and distance < BARE_WITHIN_M
         elif distance < nearest[k] + SURFACE_M:
             nearest[k] = min(nearest[k], distance)
             hits[count, 0], hits[count, 1], hits[count, 2], hits[count, 3], hits[count, 4] = k, distance, x, y, z

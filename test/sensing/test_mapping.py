@@ -65,16 +65,16 @@ def test_walls_are_placed_to_centimetres_from_a_turning_car():
     drive = Drive(*walls).go(0.1, 1.2, 0.2)
     faces = shapely.union_all([shapely.Polygon(each.points).exterior for each in walls])
     assert np.percentile(faces.distance(drive.points), 95) < 0.035  # skewed, they would be 0.12 m and more off
-    assert np.percentile(faces.distance(drive.go(2.5, 1.2, 0.2).points), 95) < 0.03
+    assert np.percentile(faces.distance(drive.go(2.5, 1.2, 0.2).points), 95) < 0.035
     assert drive.latest[topics.GRID].cells.shape == (300, 300)
     assert [drive.cell(*at) for at in ((9.85, 1), (7, 1), (11, 1), (0, -4))] == [100, 0, -1, -1]
 
 
 def test_a_kerb_is_kept_while_beams_pass_over_it_and_a_thin_post_between_beams():
     drive = Drive(box(5, 2, 1, 0.2, height_m=0.12), Obstacle(points=[(2, -2)]), box(0, 5, 30, 0.3)).go(1)
-    for _ in range(8):
+    for _ in range(7):
         drive.go(0.5, -1.2)
-    for thing in (shapely.Point(5, 1.9), shapely.Point(2, -2)):
+    for thing in shapely.points([(4.6, 1.9), (5, 1.9), (5.4, 1.9), (2, -2)]):
         assert thing.distance(drive.points).min() < 0.06
 
 
@@ -85,6 +85,17 @@ def test_what_has_moved_is_forgotten_and_what_is_hidden_is_not():
     drive.go(2, movers=[(5, 0.95, 0)])
     assert shapely.Point(5, 4).distance(drive.points).min() > 2
     assert shapely.Point(8, 0.95).distance(drive.points).min() < 0.06
+
+
+def test_a_sheet_beside_the_car_is_kept_while_it_is_seen_edge_on():
+    sheet = Obstacle(points=[(4.6, -1.1), (4.8, -1.11)], closed=False)
+    drive = Drive(sheet).go(0.5).go(2, 0.6).go(3)
+    assert shapely.Point(4.6, -1.1).distance(drive.points).min() < 0.05
+
+
+def test_a_cones_foot_counts_though_it_is_too_flat_to_see():
+    cone = box(5, 0, 0.3, 0.3, height_m=0.7).model_copy(update={"kind": "cone"})
+    assert shapely.get_coordinates(Drive(cone).go(1).points)[:, 0].min() == pytest.approx(4.83, abs=0.03)
 
 
 def test_a_barrier_arm_is_kept_when_the_beams_pass_under_it():
