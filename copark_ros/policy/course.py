@@ -21,7 +21,7 @@ NEARLY_THERE_M, BLOCKED_NS = 0.1, 1400 * MILLISECOND
 BUMP_M, BUMPS_KEPT_NS, MOST_BUMPS = MOST_MARGIN_M + 0.08, 30 * SECOND, 40
 FRESH_NS, STALE = 700 * MILLISECOND, "the grid is not current"
 SETTLED_SLACK, SETTLED_M = 1.25, 0.09
-CHECKED_M = 12.0
+CHECKED_M, BACK_OFF_M = 12.0, 0.35
 
 
 class Course:
@@ -35,6 +35,7 @@ class Course:
         self.bumps = np.empty((0, 2))  # in odom: what has stopped the car, which the grid may not hold
         self.path: Path | None = None  # from the beginning of the present leg
         self.legs_driven, self._ending = 0, False
+        self.failures = 0  # paths given up as lost or blocked
 
     @property
     def travelled_m(self) -> float:
@@ -63,7 +64,7 @@ class Course:
         motion = situation.motion
         way = motion.gear * (abs(motion.gear) == 1 and self.legs_driven > 0)
         if abs(situation.now_ns - self._bumped_ns) < BLOCKED_NS:
-            way = -motion.gear  # so that backing off costs no more than it must
+            way = -motion.gear  # so that going the other way costs no more than it must
         return motion.pose_at(situation.now_ns), (math.tan(motion.steer_rad) / self._vehicle.wheelbase_m, float(way))
 
     def edges(self, situation: Situation, start: Pose) -> Array:
@@ -87,7 +88,7 @@ class Course:
         return True
 
     def drive(self, situation: Situation) -> tuple[float, float]:
-        """Steering and speed. The path is dropped when it is done, lost or blocked."""
+        """Steering and speed. The path ends when it is done or lost. A blocked one gives way to backing off."""
         now_ns, motion, tracker = situation.now_ns, situation.motion, self._tracker
         if abs(now_ns - self._bumped_ns) > BUMPS_KEPT_NS:
             self.bumps = self.bumps[:0]
@@ -107,11 +108,22 @@ class Course:
             return steer_rad, 0.0
         self._steer_rad = None
         if abs(now_ns - self._unblocked_ns) > BLOCKED_NS:
-            self._note_bumps(situation)
+            self.back_off(situation, math.copysign(1.0, self._legs[0].arcs[0][1]))
+            self.failures += 1
+            return motion.steer_rad, 0.0
+        if abs(tracker.lateral_m) > LOST_M or abs(tracker.heading_rad) > LOST_RAD:
             self.follow(None)
-        elif abs(tracker.lateral_m) > LOST_M or abs(tracker.heading_rad) > LOST_RAD:
-            self.follow(None)
+            self.failures += 1
         return steer_rad, speed_mps if self.path else 0.0
+
+    def back_off(self, situation: Situation, blocked_way: float) -> None:
+        """Along the arc that the car is on. Much of what stops a car is a phantom, which goes when the view changes."""
+        self._note_bumps(situation)
+        bend = math.tan(situation.motion.steer_rad) / self._vehicle.wheelbase_m
+        path = Path(situation.motion.pose, ((bend, -blocked_way * BACK_OFF_M),))
+        free_m = free_travel(self.field(situation, path.start, self.clearances_m[-1]), path)
+        self.follow(path if free_m is None else path.split(free_m)[0])
+        self._unblocked_ns = situation.now_ns
 
     def _note_bumps(self, situation: Situation) -> None:
         points, self._bumped_ns = situation.points[:, :2].astype(float), situation.now_ns

@@ -35,6 +35,10 @@ class Follower:
         self._complete = self._entered = self._finished = False  # complete: the path goes all the way
         self._offered_at = 0
 
+    def back_off(self, situation: Situation) -> None:
+        """From where the network is blocked."""
+        self._course.back_off(situation, math.copysign(1.0, situation.reflex.speed_mps))
+
     def decide(self, situation: Situation) -> Wish:
         course = self._course
         for route in situation.routes:
@@ -42,9 +46,9 @@ class Follower:
                 self._take(situation, route, self._errand.optional)
         if course.check(situation):
             self._complete, self._errand = False, None
-        legs, path, (steer_rad, speed_mps) = course.legs_driven, course.path, course.drive(situation)
-        if path and not course.path and course.legs_driven == legs:  # lost or blocked, short of where an errand begins
-            self._errand = None
+        legs, failures, (steer_rad, speed_mps) = course.legs_driven, course.failures, course.drive(situation)
+        if course.failures > failures:
+            self._complete, self._errand = False, None
         x, y, _ = compose(relative(situation.goal, situation.motion.pose), (self._settings.vehicle.hull[0], 0, 0))
         away_m = math.hypot(x - self._settings.vehicle.hull[0], y)
         self._entered = away_m < IN_SLOT_M and (self._entered or course.legs_driven > legs)

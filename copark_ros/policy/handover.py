@@ -2,7 +2,7 @@
 
 import math
 
-from copark_ros.core.geometry import Pose, moved_m, relative
+from copark_ros.core.geometry import moved_m, relative
 from copark_ros.core.messages import SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.policy.follower import Follower
@@ -11,6 +11,7 @@ from copark_ros.policy.pilot import Situation, Wish
 MOVED_M, STANDING_NS, PUSHING_NS = 0.1, 5 * SECOND, 8 * SECOND
 GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 22 * SECOND
 PLANNER_NO_GAIN_NS = 70 * SECOND
+MOST_NUDGES, NUDGE_M = 2, 0.3
 METRES_A_RADIAN, ASTRAY_M = 2.5, 9.0
 
 
@@ -20,11 +21,12 @@ class Handover:
         self.forget()
 
     def forget(self) -> None:
-        self._planned = self._assisted = self._begun = False
+        self._planned = self._assisted = self._begun = self._nudging = False
+        self._nudges = 0
 
     def _begin(self, situation: Situation, planned: bool) -> None:
         self._moved_ns = self._gained_ns = situation.now_ns
-        self._moved_at: Pose = situation.motion.pose
+        self._moved_at = self._began_at = situation.motion.pose
         self._least_m, self._planned, self._begun = math.inf, planned, True
         self._assisted |= planned
         self._follower.forget()
@@ -35,7 +37,15 @@ class Handover:
         if not self._begun:
             self._begin(situation, planned=False)
         elif self._has_stalled(situation):
+            # A blocked network first gets only a nudge, since it parks better than the planner once it can move.
+            self._nudging = situation.blocked and not self._planned and self._nudges < MOST_NUDGES
             self._begin(situation, not self._planned)
+            if self._planned and situation.blocked:
+                self._follower.back_off(situation)
+            self._nudges += self._nudging
+        elif self._nudging and moved_m(self._began_at, situation.motion.pose) > NUDGE_M:
+            self._nudging = False
+            self._begin(situation, planned=False)
         wish = self._follower.decide(situation) if self._planned else situation.reflex
         return wish._replace(assisted=self._assisted)
 

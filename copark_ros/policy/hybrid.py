@@ -92,7 +92,10 @@ class Hybrid:
             self._hindrance = "" if course.path else STALE
         elif soon and not (self._complete or self._turning_back) and course.can_start(situation):
             self._choose(situation)
-        return Wish(*course.drive(situation), CURVE if self._complete else LEARNED, self._hindrance, path=course.path)
+        failures, command = course.failures, course.drive(situation)
+        if course.failures > failures:
+            self._complete = self._turning_back = False
+        return Wish(*command, CURVE if self._complete else LEARNED, self._hindrance, path=course.path)
 
     def _choose(self, situation: Situation) -> None:
         course = self._course

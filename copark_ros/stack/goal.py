@@ -2,9 +2,11 @@
 
 import math
 
-from copark_ros.core.geometry import Hull, Pose, compose, relative
+from copark_ros.core.geometry import Pose, compose, relative
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Click, Cloud, Motion
+from copark_ros.core.settings import Settings
 from copark_ros.sensing.occupied import occupancy
+from copark_ros.sensing.view import camera_positions
 
 NO_GOAL = "waiting for a goal"
 MAX_GOAL_M, MATCHED_GOAL_M = 15.0, 25.0  # by wheels alone, and with scan matching
@@ -16,9 +18,10 @@ OCCUPIED_NS = 400 * MILLISECOND  # longer than vision flickers
 
 
 class Goal:
-    def __init__(self, hull: Hull, matched: bool) -> None:
-        self._farthest_m = MATCHED_GOAL_M if matched else MAX_GOAL_M
-        self._hull, self._motion = hull, Motion(NEVER_NS)
+    def __init__(self, settings: Settings) -> None:
+        self._farthest_m = MATCHED_GOAL_M if settings.policy.sensors == "lidar" else MAX_GOAL_M
+        self._hull, self._cameras = settings.vehicle.hull, camera_positions(settings.cameras)
+        self._motion = Motion(NEVER_NS)
         self._looked_ns = 0
         self.drop(NO_GOAL)
 
@@ -59,7 +62,7 @@ class Goal:
     def look(self, columns: Cloud) -> None:
         if self.pose is None:
             return
-        weight = occupancy(columns.points, relative(self.pose, self._motion.pose), self._hull)
+        weight = occupancy(columns.points, self._cameras, relative(self.pose, self._motion.pose), self._hull)
         elapsed_ns, self._looked_ns = min(OCCUPIED_NS // 4, abs(columns.stamp_ns - self._looked_ns)), columns.stamp_ns
         self._occupied_ns = self._occupied_ns + weight * elapsed_ns if weight else 0.0
 

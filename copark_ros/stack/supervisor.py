@@ -23,8 +23,7 @@ NOT_SECURED = "the car is not secured: apply the parking brake"
 
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
-        self._watch, self._controls = Watch(), Controls(settings)
-        self._goal = Goal(settings.vehicle.hull, matched=settings.policy.sensors == "lidar")
+        self._watch, self._controls, self._goal = Watch(), Controls(settings), Goal(settings)
         self._bar, self._secures = rig_fault(settings) or arming_bar(settings), settings.output == "can"
         # A latched override lasts until the writer's handshake clears it, so it says nothing before arming.
         self._override_is_live = self._secures and load_profile(settings.can.profile).override == "live"

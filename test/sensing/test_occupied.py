@@ -32,6 +32,7 @@ def columns(boxes):
         (BESIDE, [rectangle(BESIDE, (1.4, 2.7, 1.2))], True),
         (BESIDE, [rectangle(BESIDE, (1.4, 0.15, 0.15))], True),  # a cone
         (AHEAD, [rectangle((7, y, 0), (1.4, 2.3, 0.9)) for y in (-2.1, 2.1)], False),
+        ((-1, -2.6, -1.57), [rectangle((0.1, -2.6, -1.57), (1.4, 2.3, 0.02))], False),  # a thin wall
         (
             BESIDE,
             [rectangle(BESIDE, (x, 2.3, 0.9)) for x in (-3.7, 6.5)] + [rectangle((0, -4.3, 0), (0, 9, 0.1))],
@@ -40,4 +41,7 @@ def columns(boxes):
     ],
 )
 def test_what_stands_in_the_goal_is_told_from_its_neighbours(goal, boxes, occupied):
-    assert (occupancy(columns(boxes), relative(goal, (0, 0, 0)), SALOON.hull) > 0) == occupied
+    assert (
+        occupancy(columns(boxes), view.camera_positions(surround_rig(SALOON)), relative(goal, (0, 0, 0)), SALOON.hull)
+        > 0
+    ) == occupied
