@@ -9,10 +9,10 @@ from copark_ros.policy.follower import Follower
 from copark_ros.policy.pilot import Situation, Wish
 
 MOVED_M, STANDING_NS, PUSHING_NS = 0.1, 5 * SECOND, 8 * SECOND
-GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 22 * SECOND
+GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 45 * SECOND
 PLANNER_NO_GAIN_NS = 70 * SECOND
 MOST_NUDGES, NUDGE_M = 2, 0.3
-METRES_A_RADIAN, ASTRAY_M = 2.5, 9.0
+METRES_A_RADIAN, ASTRAY_M = 2.5, 12.0
 
 
 class Handover:

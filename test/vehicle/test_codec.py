@@ -144,3 +144,9 @@ def test_a_float_signal_is_sent_as_a_float_and_within_its_range(cart, tmp_path):
     assert codec.commands[0x10001, True].encode(ORDERS).data[4:] == struct.pack("<f", math.pi / 2)
     with pytest.raises(BadFrameError):
         codec.commands[0x10001, True].encode(ORDERS | {"steering": 0.124 * 10.1 / (math.pi / 2)})
+
+
+def test_signals_for_comparison_are_numbers_only_where_they_are_quantities(settings):
+    command = Codec(settings).commands[0x100, False]
+    signals = command.signals(command.encode(ORDERS).data)
+    assert (signals["SteeringWheel"], signals["Counter"], "Checksum" in signals) == (-90.0, "0", False)

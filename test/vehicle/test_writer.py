@@ -314,3 +314,11 @@ def test_a_crawl_too_slow_for_the_cars_driver_to_report_is_hurried(reported_mps,
     bench.motion = Motion(0, speed_mps=reported_mps)
     bench.step()
     assert bench.out[topics.DRIVE_OUT][0].speed_mps == pytest.approx(sent_mps)
+
+
+def test_a_car_that_is_seen_to_secure_itself_is_let_go_without_waiting(bench):
+    bench.under_way().state = State.STOPPED
+    bench.motion = Motion(0, gear=DRIVE, standing=True)
+    assert bench.step(periods=10)["gear"] == PARK
+    bench.chassis = Chassis(0, by_wire=True, secured=True)
+    assert bench.step(periods=10) is None
