@@ -100,6 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenes", type=Path, nargs="+")
     parser.add_argument("--seconds", type=float, default=1.0, help="for each scene")
+    parser.add_argument("--peers", nargs="+", default=PEERS, help="names of OMPL's planners")
     args = parser.parse_args()
     util.setLogLevel(util.LogLevel.LOG_NONE)
     load_kernels()
@@ -109,7 +110,7 @@ def main() -> None:
     print(
         f"CoPark: solved {np.isfinite(own[:, 1]).sum()} of {len(scenes)}, median {1000 * np.median(own[:, 0]):.1f} ms"
     )
-    for name in PEERS:
+    for name in args.peers:
         peer = np.array([theirs(name, scene, args.seconds) for scene in scenes])
         both = np.isfinite(own[:, 1] + peer[:, 1])
         print(

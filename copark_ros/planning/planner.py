@@ -33,7 +33,7 @@ class Attempt(NamedTuple):
     clearance_m: float
     fineness: float
     steps: int
-    polish_steps: int = 400
+    polish_steps: int = 100
     content_with: float = math.inf  # gear changes; a path with more is compared with the next attempt's
 
 

@@ -5,6 +5,7 @@ from copark_ros.core import topics
 from copark_ros.core.lens import ideal_fisheye
 from copark_ros.core.messages import MILLISECOND, Image, Optics, newest
 from copark_ros.sensing.ingest import CameraIngest
+from copark_ros.sensing.ingest import ingest as chosen_ingest
 
 
 def noise(tick, camera):
@@ -13,14 +14,14 @@ def noise(tick, camera):
 
 def run(settings, picture=noise, late_ms=(0, 0, 0, 0), more=None, period_ms=100):
     """Over half a second. Returns the last fault and the last step's views."""
-    ingest, health = CameraIngest(settings), None
+    node, health = chosen_ingest(settings), None
     for tick in range(600 // period_ms):
         now = (1000 + period_ms * tick) * MILLISECOND
         pictures = [picture(tick, n) for n in range(4)]
         frames = [
             [] if p is None else [Image(now - ms * MILLISECOND, p)] for p, ms in zip(pictures, late_ms, strict=True)
         ]
-        out = ingest.step(now, dict(zip(topics.IMAGES, frames, strict=True)) | (more or {}))
+        out = node.step(now, dict(zip(topics.IMAGES, frames, strict=True)) | (more or {}))
         health = newest(out, topics.CAMERA_HEALTH, health)
     return health.fault, out[topics.VIEWS]
 
@@ -86,3 +87,12 @@ def test_a_camera_whose_frames_arrive_late_is_still_paired_by_its_stamps(setting
         ]
     assert len(sets) >= 20 - late_ms // 33
     assert all(len(set(each.stamps_ns)) == 1 for each in sets[2:])
+
+
+def test_free_running_cameras_give_their_newest_frames(settings):
+    stamps_ms = [(1000, 1100), *[(1070, 1170)] * 3]
+    frames = [[Image(ms * MILLISECOND, noise(ms, n)) for ms in each] for n, each in enumerate(stamps_ms)]
+    (views,) = chosen_ingest(settings).step(1170 * MILLISECOND, dict(zip(topics.IMAGES, frames, strict=True)))[
+        topics.VIEWS
+    ]
+    assert views.stamps_ns == tuple(each[-1] * MILLISECOND for each in stamps_ms)

@@ -210,3 +210,39 @@ def test_an_outline_holds_every_point_in_far_fewer_edges():
     )
     assert ((apart - edges[:, 4]).min(axis=1) < 1e-6).all()
     assert (len(edges) < 50, edges[:, 4].max() < 0.016, len(outline(points[:0]))) == (True, True, 0)
+
+
+def test_a_round_needs_a_new_and_current_sweep_from_every_lidar():
+    drive, first = Drive(box(6, 0, 0.4, 3)), {}
+    assert topics.SURROUNDINGS not in drive.go(0.1, spoil=lambda scans: scans[:1]).latest
+    stamp_ns = drive.go(0.1, spoil=lambda scans: first.setdefault("scans", scans)).latest[topics.SURROUNDINGS].stamp_ns
+    drive.latest.clear()
+    assert topics.SURROUNDINGS not in drive.go(0.1, spoil=lambda _: first["scans"]).latest
+    assert drive.go(0.1).latest[topics.SURROUNDINGS].stamp_ns == stamp_ns + 2 * TENTH
+
+
+def test_the_grid_is_dropped_with_the_odometry_and_shown_twice_a_second(settings, mail):
+    mapping, occupied = Mapping(settings), []
+    for step in range(1, 22):
+        seen = columns_of(
+            lot((0, 0, 0), obstacles=[box(6.25 + 9 * (step // 21), 0, 0.4, 3)]), settings, (0.0, 0.0, 0.0)
+        )
+
+        inputs = {
+            topics.COLUMNS: [Cloud(step * TENTH, seen)],
+            topics.MOTION: [Motion(step * TENTH, origin_ns=step // 21)],
+        }
+        occupied += [
+            (each.cells == 100).any() for each in mapping.step(step * TENTH, mail(inputs)).get(topics.GRID, ())
+        ]
+    assert occupied == [True, True, True, True, False]  # one look alone would not have cleared it
+
+
+def test_columns_that_were_made_from_the_grid_do_not_go_back_into_it(mail):
+    drive = Drive().go(0.1)
+    for step in range(1, 8):
+        now_ns = drive.now_ns + step * TENTH
+        seen = columns_of(lot((0, 0, 0), obstacles=[box(6, 0, 0.4, 3)]), drive.settings, (0.0, 0.0, 0.0))
+        drive.mapping.step(now_ns, mail({topics.COLUMNS: [Cloud(now_ns, seen)], topics.MOTION: [Motion(now_ns)]}))
+    drive.now_ns = now_ns
+    assert not len(drive.go(0.1).points)
