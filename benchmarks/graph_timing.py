@@ -154,6 +154,7 @@ def main() -> None:
                 for _ in range(6):
                     shuttle(live, goals, 10 * args.minutes, outcomes, ages_ms)
                     memory.append(memory_mb(nodes))
+                    print(f"{len(ages_ms) / (sent.value - first_set):.2%} answered so far", file=sys.stderr)
             sets = sent.value - first_set
             stamper.terminate()
             print(f"CAN commands: {period_error(written, began)}\nSleep loop:   {period_error(slept, began)}")
