@@ -8,7 +8,7 @@ from numba import njit
 
 from copark_ros.core.geometry import Array, Hull
 
-LEAST_MARGIN_M, MOST_MARGIN_M = 0.06, 0.09  # by how sure a point is
+LEAST_MARGIN_M, MOST_MARGIN_M = 0.06, 0.12  # by how sure a point is
 REACTION_S = 0.5
 DECEL_MPS2 = 1.2
 CRAWL_MPS = 0.12

@@ -8,7 +8,7 @@ from copark_ros.planning.path import Path
 
 LOCK_SHARE = 0.95  # the rest is the tracker's
 # Each above the margin that the shield keeps from what that sensor sees.
-CLEARANCES_M = {"lidar": (0.11, 0.09, 0.075), "camera": (0.17, 0.13, 0.1)}
+CLEARANCES_M = {"lidar": (0.11, 0.09, 0.075), "camera": (0.19, 0.15, 0.12)}
 SURE_M = 0.03
 
 

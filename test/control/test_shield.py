@@ -25,19 +25,19 @@ def limited(settings, points, steer, speed, error_m=0.1):
 
 def test_only_what_lies_in_the_way_slows_the_car(settings):
     assert limited(settings, [], 0.0, 1.2) == 1.2
-    assert limited(settings, [(3.75 + 0.12, 0)], 0.0, 1.2) == 0
+    assert limited(settings, [(3.75 + 0.13, 0)], 0.0, 1.2) == 0
     assert 0 < limited(settings, [(3.75 + 0.6, 0)], 0.0, 1.2) < 0.8
     assert limited(settings, [(3.75 + 0.9, 0)], 0.0, -1.2) == -1.2
 
 
-@pytest.mark.parametrize(("error_m", "margin_m"), [(0, 0.06), (0.01, 0.06), (0.03, 0.08), (0.3, 0.09)])
+@pytest.mark.parametrize(("error_m", "margin_m"), [(0, 0.06), (0.01, 0.06), (0.04, 0.09), (0.3, 0.12)])
 def test_the_less_sure_a_point_the_wider_its_margin(settings, error_m, margin_m):
     assert limited(settings, [(3.75 + margin_m + 0.03, 0)], 0.0, 1.0, error_m) == 0
     assert 0 < limited(settings, [(3.75 + margin_m + 0.06, 0)], 0.0, 1.0, error_m) < 0.15
 
 
 def test_the_nose_swinging_out_in_reverse_is_checked(settings):
-    beside_the_nose = [(3.6, -1.05)]
+    beside_the_nose = [(3.6, -1.08)]
     assert limited(settings, beside_the_nose, 0.6, -1.0) == 0
     assert limited(settings, beside_the_nose, -0.6, -1.0) < 0
 
@@ -89,7 +89,7 @@ def test_a_reckless_driver_never_touches_a_post(settings, seed):
     assert poses[0] != poses[-1]
 
 
-@pytest.mark.parametrize(("gap_m", "rolling_mps", "paused"), [(0.12, 0, True), (0.4, 1, True), (0.9, 1, False)])
+@pytest.mark.parametrize(("gap_m", "rolling_mps", "paused"), [(0.13, 0, True), (0.4, 1, True), (0.9, 1, False)])
 def test_a_thing_within_braking_distance_pauses_the_car_for_a_second(settings, gap_m, rolling_mps, paused):
     shield = Shield(settings)
     shield.observe(cloud([(3.75 + gap_m, 0)]), (0, 0, 0))
