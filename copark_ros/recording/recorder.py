@@ -116,7 +116,10 @@ def listen(node: Node, recorder: Recorder) -> None:
 
 def serve(settings: Settings, folder: Path, record: bool, raw_frames: bool) -> None:
     bag = _named_by_time(folder, "run") if record else None
-    with ros_node("recorder") as (node, executor), closing(Recorder(settings, folder, bag, raw_frames)) as recorder:
+    with (
+        ros_node("recorder", busy=True) as (node, executor),
+        closing(Recorder(settings, folder, bag, raw_frames)) as recorder,
+    ):
         signalled = on_ending_signal(lambda: None)
         listen(node, recorder)
         _say(f"Recording to {bag}" if bag else f"Faults will be saved in {folder}")

@@ -80,7 +80,8 @@ class _Host:
         else:
             node.create_timer(2 * JOURNAL_NS / SECOND, self.flush, clock=steady)
         if topics.CAN_IN in entry.inputs:
-            node.create_timer(BUS_POLL_S, self.ports.poll_bus, clock=steady)
+            # The executor would fill a parameter with a TimerInfo.
+            node.create_timer(BUS_POLL_S, lambda: self.ports.poll_bus(), clock=steady)  # noqa: PLW0108
         # Services, not topics: playing a bag back must never arm a car.
         for request in Request if topics.REQUESTS in entry.inputs else ():
             node.create_service(Trigger, f"/copark/{request}", partial(self._answer, request))
@@ -152,7 +153,8 @@ class _TurnTaker:
 def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded: bool, raw_frames: bool) -> None:
     """With a conductor, which must be this process's parent, the node steps on its turns and ends when it does."""
     stepped = conductor_pid is not None
-    with ros_node(entry.name) as (node, executor):
+    # The writer's timer must run on its own real-time thread, which only the usual executor does.
+    with ros_node(entry.name, busy=not stepped and topics.CAN_OUT not in entry.outputs) as (node, executor):
         host = _Host(node, entry, settings, stepped, raw_frames)
         with closing(host.ports):
             signalled = on_ending_signal(host.give_notice)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
@@ -18,10 +19,13 @@ LAST_MOMENT_S = 10
 
 
 @contextmanager
-def ros_node(name: str) -> Iterator[tuple[Node, SingleThreadedExecutor]]:
-    """Signals are left to the caller, so that ROS is still up while a node says its last words."""
+def ros_node(name: str, busy: bool = False) -> Iterator[tuple[Node, SingleThreadedExecutor]]:
+    """Signals are left to the caller, so that ROS is still up while a node says its last words.
+
+    The usual executor rebuilds its wait set for every message, which costs a `busy` node more than its own work.
+    """
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node, executor = Node(name, start_parameter_services=False), SingleThreadedExecutor()
+    node, executor = Node(name, start_parameter_services=False), EventsExecutor() if busy else SingleThreadedExecutor()
     executor.add_node(node)
     try:
         yield node, executor
