@@ -42,7 +42,9 @@ def length_error_m() -> float:
 
 @njit
 def is_clear(x, y, yaw, edges, tiles, pool, centre, half_length, half_width):
-    return sweep(Field(edges, tiles, pool, (centre, half_length, half_width), 0.02), (x, y, yaw), 0.0, 0.0)[2] >= 0
+    """Plain arguments, which Numba takes fastest."""
+    field = Field(edges, tiles, pool, (centre, half_length, half_width), 0.02, None, None)
+    return sweep(field, (x, y, yaw), 0.0, 0.0)[2] >= 0
 
 
 def gear_changes(poses: np.ndarray) -> int:

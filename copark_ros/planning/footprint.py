@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from copark_ros.core.geometry import Array, Hull, Pose, along_arc
-from copark_ros.core.kernels import kernel
+from copark_ros.core.geometry import Array, Hull, Pose
+from copark_ros.core.kernels import kernel, lean_kernel
+from copark_ros.planning.reeds_shepp import MOST_ARCS, MOST_WORDS
 
 HORIZON_M = 0.5  # more room than this is not told apart
 COMFORT_M, NEARNESS_COST = 0.2, 2.0  # a metre with no room to spare costs this many more, fading out at that much room
 MOST_DIP_M, SLACK_M = 0.02, 0.002
+LANES = 16
 TILES = 32  # of a metre each way, after which they repeat
 
 f32: Any = np.float32
@@ -25,6 +27,8 @@ class Field(NamedTuple):
     pool: Array
     hull: Hull
     dip_m: float  # between two checks the car may come nearer than it should, by half of this
+    words: Array  # room for `join` to work in
+    word_costs: Array
 
 
 @njit(inline="always")
@@ -66,24 +70,24 @@ def gaps(edges: Array, pose: Pose, hull: Hull) -> Array:
     return found
 
 
-@kernel
+@lean_kernel
 def to_edge(edges: Array, i: int, x: float, y: float) -> float:
     ax, ay, ex, ey = edges[i, 0] - x, edges[i, 1] - y, edges[i, 2] - edges[i, 0], edges[i, 3] - edges[i, 1]
     share = min(1.0, max(0.0, -(ax * ex + ay * ey) / (ex * ex + ey * ey + 1e-12)))
     return math.sqrt((ax + share * ex) ** 2 + (ay + share * ey) ** 2)
 
 
-@kernel
+@lean_kernel
 def clear_tiles(tiles: Array) -> None:
     for n in range(len(tiles)):
         tiles[n, 2] = -1
     tiles[-1, 3] = 0
 
 
-@kernel
+@lean_kernel
 def _gather(field: Field, tile: int, x: int, y: int) -> None:
     edges, tiles, pool = field.edges, field.tiles, field.pool
-    if tiles[-1, 3] + len(edges) > pool.shape[1]:
+    if tiles[-1, 3] + len(edges) + LANES > pool.shape[1]:
         clear_tiles(tiles)
     reach = math.hypot(field.hull[1], field.hull[2]) + math.sqrt(0.5) + HORIZON_M
     first = end = tiles[-1, 3]
@@ -93,23 +97,38 @@ def _gather(field: Field, tile: int, x: int, y: int) -> None:
                 pool[k, end] = edges[i, k] - (y if k % 2 else x)
             pool[4, end] = edges[i, 4]
             end += 1
+    while (end - first) % LANES:  # a few left over would each take as long as a whole vector
+        for k in range(5):
+            pool[k, end] = pool[k, first]
+        end += 1
     tiles[tile, 0], tiles[tile, 1], tiles[tile, 2], tiles[tile, 3], tiles[-1, 3] = x, y, first, end, end
 
 
-@kernel
+@njit(inline="always")
+def _stepped(axle: complex, facing: complex, bend: float, step_m: float) -> tuple[complex, complex]:
+    """`along_arc` for the short steps between checks, by series, since sines would take longer than the checks."""
+    half = bend * step_m / 2
+    square = half * half
+    sinc = 1 - square / 6 * (1 - square / 20 * (1 - square / 42))
+    turn = complex(1 - square / 2 * (1 - square / 12 * (1 - square / 30)), half * sinc)
+    return axle + step_m * sinc * facing * turn, facing * turn * turn
+
+
+@lean_kernel
 def sweep(field: Field, pose: Pose, bend: float, length_m: float) -> tuple[float, float, float]:
     """How far the car gets along an arc (unsigned), what its nearness to things costs, and the room left there.
 
     No part of the car moves farther between two checks than the room at the first, so nothing is jumped over.
     """
     (centre, half_length, half_width), tiles, pool = field.hull, field.tiles, field.pool
-    fastest = math.hypot(1 + abs(bend) * half_width, bend * (abs(centre) + half_length))
+    fastest = math.sqrt((1 + abs(bend) * half_width) ** 2 + (bend * (abs(centre) + half_length)) ** 2)
+    axle, facing = complex(pose[0], pose[1]), complex(math.cos(pose[2]), math.sin(pose[2]))
     travel = safe = cost = 0.0
     safe_room = -1.0
     while True:
-        x, y, yaw = along_arc(pose, bend, math.copysign(travel, length_m))
-        cos, sin = f32(math.cos(yaw)), f32(math.sin(yaw))
-        x, y = x + centre * cos, y + centre * sin
+        axle, facing = _stepped(axle, facing, bend, math.copysign(travel - safe, length_m))
+        x, y = axle.real + centre * facing.real, axle.imag + centre * facing.imag
+        cos, sin = f32(facing.real), f32(facing.imag)
         tile_x, tile_y = math.floor(x), math.floor(y)
         tile = tile_x % TILES * TILES + tile_y % TILES
         if tiles[tile, 2] < 0 or tiles[tile, 0] != tile_x or tiles[tile, 1] != tile_y:
@@ -151,4 +170,5 @@ def make_field(edges: Array, hull: Hull, clearance_m: float, *poses: Pose) -> Fi
     kept, dip_m = keep_clear(edges, hull, clearance_m, np.array(poses, float).reshape(-1, 3))
     tiles = np.empty((TILES * TILES + 1, 4), np.int64)
     clear_tiles(tiles)
-    return Field(kept, tiles, np.empty((5, min(1 << 17, 200 * len(edges)) + len(edges)), np.float32), hull, dip_m)
+    pool = np.empty((5, min(1 << 17, 200 * len(edges)) + len(edges) + LANES), np.float32)
+    return Field(kept, tiles, pool, hull, dip_m, np.empty((MOST_WORDS, MOST_ARCS, 2)), np.empty(MOST_WORDS))

@@ -1,10 +1,10 @@
 """A binary heap in an array of (priority, item) rows, so that a search can pause. Row 0 holds the size."""
 
 from copark_ros.core.geometry import Array
-from copark_ros.core.kernels import kernel
+from copark_ros.core.kernels import lean_kernel
 
 
-@kernel
+@lean_kernel
 def push(heap: Array, priority: float, item: int) -> None:
     heap[0, 0] += 1
     at = int(heap[0, 0])
@@ -14,7 +14,7 @@ def push(heap: Array, priority: float, item: int) -> None:
     heap[at, 0], heap[at, 1] = priority, item
 
 
-@kernel
+@lean_kernel
 def pop(heap: Array) -> tuple[float, int]:
     last, first, at = int(heap[0, 0]), (heap[1, 0], int(heap[1, 1])), 1
     heap[0, 0] -= 1

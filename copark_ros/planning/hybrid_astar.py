@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from copark_ros.core.geometry import Array, Pose, along_arc, relative, wrap
-from copark_ros.core.kernels import kernel
+from copark_ros.core.kernels import lean_kernel
 from copark_ros.planning.detours import CELL_M
 from copark_ros.planning.footprint import Field, sweep
 from copark_ros.planning.heap import pop, push
@@ -25,6 +25,7 @@ OPEN_CELL_M, REOPEN_M = 0.8, 3.0  # a closed cell is entered again only by a way
 CROWD_M, CROWDING_M, CROWD_CELLS = 1.0, 6.0, 1 << 14
 # Out of a gap with no room for one whole move, every radian and metre gained sideways saves gear changes.
 ESCAPE_TURN, ESCAPE_ASIDE = 20.0, 60.0
+FIRST_NODES = 1 << 12
 GREED = 1.6  # the weight of the heuristic
 MEETING_M, MEETING_RAD, MEETING_AHEAD_M, MEETING_CELLS = 1.2, 0.4, 3.0, 1 << 12
 POLISH_SHARE = 0.5  # of the steps until the first path, and POLISH more, are spent on finding a better one
@@ -50,13 +51,13 @@ class Trees(NamedTuple):
     bridge: Array  # the best curve between the trees; its last row holds the whole path's cost
 
 
-@kernel
+@lean_kernel
 def _key(pose: Pose, cell_m: float, cell_rad: float, salt: int) -> int:
     key = math.floor(pose[0] / cell_m) * 73856093 + math.floor(pose[1] / cell_m) * 19349663
     return ((key + math.floor(wrap(pose[2]) / cell_rad) * 83492791 + salt * 2654435761) * 40503 >> 7) & (2**48 - 1)
 
 
-@kernel
+@lean_kernel
 def _bridge(field: Field, trees: Trees, tree: int, a: int, b: int) -> float:
     """Try to join two nodes. Returns the least that it could cost."""
     n, bridge, tally = trees.nodes, trees.bridge, trees.tally
@@ -70,7 +71,7 @@ def _bridge(field: Field, trees: Trees, tree: int, a: int, b: int) -> float:
     return least
 
 
-@kernel
+@lean_kernel
 def _expand(field: Field, trees: Trees, tree: int, parent: int, moves: Array) -> None:
     n, closed, tally, lock_bend = trees.nodes, trees.closed, trees.tally, trees.lock_bend
     pose, before = (n[parent, X], n[parent, Y], n[parent, YAW]), (n[parent, BEND], n[parent, LENGTH])
@@ -94,7 +95,7 @@ def _expand(field: Field, trees: Trees, tree: int, parent: int, moves: Array) ->
                 n[parent, COST] + abs(length_m) + share * moves[k, 1] + change_cost(before, (bend, length_m), lock_bend)
             )
             key = _key((x, y, yaw), cell_m, cell_m * lock_bend * 1.2, 4 * level + 2 * tree + k % 2)
-            slot = key % len(closed)
+            slot = key & (len(closed) - 1)
             if closed[slot, 0] == key and closed[slot, 1] <= cost + REOPEN_M:
                 continue
             column = math.floor((x + field.hull[0] * math.cos(yaw) - trees.corner[0]) / CELL_M)
@@ -121,13 +122,13 @@ def _expand(field: Field, trees: Trees, tree: int, parent: int, moves: Array) ->
             )
 
 
-@kernel
-def grow(field: Field, trees: Trees, steps: int) -> bool:
-    """Returns whether the search has ended."""
-    n, heaps, tally, moves = trees.nodes, trees.heaps, trees.tally, np.empty((MOVES, 3))
-    for _ in range(steps):
+@lean_kernel
+def _grow(field: Field, trees: Trees, until_step: int, moves: Array) -> bool:
+    """Returns whether the search has ended. It pauses if the nodes fill their array."""
+    n, heaps, tally = trees.nodes, trees.heaps, trees.tally
+    while tally[STEPS] < until_step and tally[NODES] + 2 * MOVES <= len(n):
         tree = int(heaps[1, 0, 0] <= heaps[0, 0, 0])
-        if not heaps[tree, 0, 0] or tally[STEPS] >= tally[LAST_STEP] or tally[NODES] + 2 * MOVES > len(n):
+        if not heaps[tree, 0, 0] or tally[STEPS] >= tally[LAST_STEP]:
             return True
         tally[STEPS] += 1
         promise, at = pop(heaps[tree])
@@ -152,6 +153,17 @@ def grow(field: Field, trees: Trees, steps: int) -> bool:
     return False
 
 
+def grow(field: Field, trees: Trees, steps: int) -> tuple[Trees, bool]:
+    """And whether the search has ended. The arrays start small, since touching new memory takes as long as a search."""
+    until_step, moves = trees.tally[STEPS] + steps, np.empty((MOVES, 3))
+    while not (ended := _grow(field, trees, until_step, moves)) and trees.tally[STEPS] < until_step:
+        count = len(trees.nodes)
+        nodes, heaps = np.empty((4 * count, HANDICAP + 1)), np.empty((2, 4 * count, 2))
+        nodes[:count], heaps[:, :count] = trees.nodes, trees.heaps
+        trees = trees._replace(nodes=nodes, heaps=heaps, closed=np.tile(trees.closed, (4, 1)))
+    return trees, ended
+
+
 def plant(
     start: Pose,
     before: tuple[float, float],
@@ -163,10 +175,10 @@ def plant(
     most_steps: int,
     polish_steps: int,
 ) -> Trees:
-    nodes, heaps = np.empty((8 * most_steps, 11)), np.empty((2, 8 * most_steps + 1, 2))
+    nodes, heaps = np.empty((FIRST_NODES, HANDICAP + 1)), np.empty((2, FIRST_NODES, 2))
     nodes[:2] = (*start, *before, 0, 0, 0, -1, 0, 0), (*goal, 0, 0, 0, 0, 0, -1, 0, 0)
     heaps[:, :2] = ((1, 0), (0, 0)), ((1, 0), (0, 1))
-    closed, meetings = np.zeros((4 * most_steps + 1, 2)), np.zeros((2, MEETING_CELLS), np.int32)
+    closed, meetings = np.zeros((2 * FIRST_NODES, 2)), np.zeros((2, MEETING_CELLS), np.int32)
     tally, bridge = np.array([2, 0, most_steps, 0, 0, 0, polish_steps]), np.full((MOST_ARCS + 1, 2), NEVER / 2)
     return Trees(
         nodes,

@@ -5,19 +5,19 @@ import math
 import numpy as np
 
 from copark_ros.core.geometry import Array, Pose, along_arc
-from copark_ros.core.kernels import kernel
+from copark_ros.core.kernels import kernel, lean_kernel
 from copark_ros.planning.footprint import Field, sweep
-from copark_ros.planning.reeds_shepp import MOST_ARCS, MOST_WORDS, Arc, fill_words
+from copark_ros.planning.path import NO_LENGTH_M
+from copark_ros.planning.reeds_shepp import MOST_ARCS, Arc, fill_words
 
 # In metres of driving that take as long.
 GEAR_CHANGE_M = 4.0
 STEERING_M = 0.8  # from straight ahead to full lock
-NO_LENGTH_M = 1e-6
-TRIED_WORDS = 3
+TRIED_WORDS, GLANCE_M = 3, 2.0
 NEVER = 1e9
 
 
-@kernel
+@lean_kernel
 def change_cost(before: Arc, after: Arc, lock_bend: float) -> float:
     """An arc of no length stands for a car at rest, which may start either way."""
     steering = STEERING_M * abs(after[0] - before[0]) / lock_bend
@@ -26,7 +26,7 @@ def change_cost(before: Arc, after: Arc, lock_bend: float) -> float:
     return steering / 2 + GEAR_CHANGE_M * (before[1] * after[1] < 0)
 
 
-@kernel
+@lean_kernel
 def word_cost(word: Array, before: Arc, after: Arc, lock_bend: float) -> float:
     cost = 0.0
     for k in range(len(word)):
@@ -36,25 +36,37 @@ def word_cost(word: Array, before: Arc, after: Arc, lock_bend: float) -> float:
     return cost + change_cost(before, after, lock_bend)
 
 
-@kernel
-def nearness(field: Field, pose: Pose, word: Array) -> float:
-    """NEVER if the way is not clear."""
-    total = 0.0
+@lean_kernel
+def walk(field: Field, pose: Pose, word: Array) -> tuple[float, float]:
+    """How far the way is clear, and what its nearness to things costs: NEVER if it is not clear to the end."""
+    travel_m = total = 0.0
     for k in range(len(word)):
         if abs(word[k, 1]) > NO_LENGTH_M:
             free_m, cost, _ = sweep(field, pose, word[k, 0], word[k, 1])
             if free_m < abs(word[k, 1]):
-                return NEVER
-            pose, total = along_arc(pose, word[k, 0], word[k, 1]), total + cost
-    return total
+                return travel_m + free_m, NEVER
+            pose, travel_m, total = along_arc(pose, word[k, 0], word[k, 1]), travel_m + free_m, total + cost
+    return travel_m, total
 
 
-@kernel
+@lean_kernel
+def _is_plainly_shut(field: Field, pose: Pose, word: Array) -> bool:
+    """Most curves are, and a few glances along one show it far sooner than a sweep does."""
+    for k in range(len(word)):
+        glances = math.ceil((abs(word[k, 1]) - NO_LENGTH_M) / GLANCE_M)
+        for _ in range(glances):
+            pose = along_arc(pose, word[k, 0], word[k, 1] / glances)
+            if sweep(field, pose, 0.0, 0.0)[2] < 0:
+                return True
+    return False
+
+
+@lean_kernel
 def join(
     field: Field, start: Pose, before: Arc, goal: Pose, after: Arc, lock_bend: float, below: float, best: Array
 ) -> tuple[float, float]:
     """Write to `best` a clear curve that costs less than `below`. Returns its cost, and the least of any curve."""
-    words, costs = np.empty((MOST_WORDS, MOST_ARCS, 2)), np.empty(MOST_WORDS)
+    words, costs = field.words, field.word_costs
     count, least, found = fill_words(words, start, goal, lock_bend), NEVER, NEVER
     for n in range(count):
         costs[n] = word_cost(words[n], before, after, lock_bend)
@@ -65,7 +77,7 @@ def join(
         cost, costs[cheapest], least = costs[cheapest], NEVER, min(least, costs[cheapest])
         if cost >= below:
             break
-        cost += nearness(field, start, words[cheapest])
+        cost += NEVER if _is_plainly_shut(field, start, words[cheapest]) else walk(field, start, words[cheapest])[1]
         if cost < below:
             found = below = cost
             for k in range(MOST_ARCS):

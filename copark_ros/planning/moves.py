@@ -7,7 +7,7 @@ import numpy as np
 from copark_ros.core.geometry import HULL_RAYS, Array, Pose, along_arc, hull_ray, relative, wrap
 from copark_ros.core.kernels import kernel
 from copark_ros.planning.footprint import Field, sweep, to_edge
-from copark_ros.planning.joining import GEAR_CHANGE_M, NEVER, join, nearness, word_cost
+from copark_ros.planning.joining import GEAR_CHANGE_M, NEVER, join, walk, word_cost
 from copark_ros.planning.reeds_shepp import MOST_ARCS, Arc
 
 STEERS, LENGTHS_M = (-1.0, -0.4, 0.0, 0.4, 1.0), (0.15, 0.5, 1.5)
@@ -77,7 +77,7 @@ def finish(field: Field, pose: Pose, before: Arc, goal: Pose, lock_bend: float, 
         if abs(across) < NEAR_ENOUGH_M:
             straightening[0, 0], straightening[0, 1] = bend, turn / bend
             straightening[1, 1] = -along * (abs(along) > NEAR_ENOUGH_M / 2)
-            cost = word_cost(straightening, before, rest, lock_bend) + nearness(field, pose, straightening) + 1
+            cost = word_cost(straightening, before, rest, lock_bend) + walk(field, pose, straightening)[1] + 1
             if cost < best:
                 best = cost
                 for k in range(MOST_ARCS):

@@ -109,7 +109,9 @@ class Search:
     def _carry_on(self, steps: int) -> Path | None:
         assert self._under_way
         field, trees = self._under_way
-        if not hybrid_astar.grow(field, trees, steps):
+        trees, ended = hybrid_astar.grow(field, trees, steps)
+        if not ended:
+            self._under_way = field, trees
             return None
         self._under_way, arcs = None, hybrid_astar.best_path(trees)
         if arcs is None:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from copark_ros.core.geometry import Array, Pose, relative, wrap
-from copark_ros.core.kernels import kernel
+from copark_ros.core.kernels import lean_kernel
 
 MOST_WORDS, MOST_ARCS = 40, 5
 QUARTER = math.pi / 2
@@ -19,7 +19,7 @@ NONE = (0.0, 0.0)
 Arc = tuple[float, float]  # the bend, which is the curvature with left positive, and the signed length
 
 
-@kernel
+@lean_kernel
 def _add(words: Array, count: int, aim: float, heading: float, last_bend: float, middle: tuple[Arc, Arc, Arc]) -> int:
     """A word on unit circles that starts to the left, by `aim`."""
     word, turned = words[count], aim
@@ -31,23 +31,22 @@ def _add(words: Array, count: int, aim: float, heading: float, last_bend: float,
     return count + 1
 
 
-@kernel
-def _leftwards(words: Array, n: int, x: float, y: float, heading: float, lopsided_only: bool) -> int:
+@lean_kernel
+def _leftwards(words: Array, n: int, goal: tuple[float, float, float, float, float], lopsided_only: bool) -> int:
     """Add the words that start to the left. The lopsided ones differ from themselves driven backwards."""
-    cos, sin = math.cos(heading), math.sin(heading)
-    back = (-1.0, -QUARTER)
+    (x, y, heading, cos, sin), back = goal, (-1.0, -QUARTER)
     # To the goal's left circle.
-    gap, bearing = math.hypot(x - sin, y - 1 + cos), math.atan2(y - 1 + cos, x - sin)
+    gap, bearing = math.sqrt((x - sin) ** 2 + (y - 1 + cos) ** 2), math.atan2(y - 1 + cos, x - sin)
     if gap >= 2:
         tangent = math.sqrt(gap * gap - 4)
-        n = _add(words, n, bearing - math.atan2(-tangent, -2), heading, 1.0, (back, (0.0, 2 - tangent), NONE))
+        n = _add(words, n, bearing + math.pi - math.atan(tangent / 2), heading, 1.0, (back, (0.0, 2 - tangent), NONE))
     if not lopsided_only:
         n = _add(words, n, bearing, heading, 1.0, ((0.0, gap), NONE, NONE))
         if gap <= 4:
             arc = -2 * math.asin(gap / 4)
             n = _add(words, n, bearing + arc / 2 + math.pi, heading, 1.0, ((-1.0, arc), NONE, NONE))
     # To its right circle.
-    gap, bearing = math.hypot(x + sin, y - 1 - cos), math.atan2(y - 1 - cos, x + sin)
+    gap, bearing = math.sqrt((x + sin) ** 2 + (y - 1 - cos) ** 2), math.atan2(y - 1 - cos, x + sin)
     n = _add(words, n, bearing + QUARTER, heading, -1.0, (back, (0.0, 2 - gap), NONE))
     if lopsided_only:
         return n
@@ -56,25 +55,27 @@ def _leftwards(words: Array, n: int, x: float, y: float, heading: float, lopside
         n = _add(words, n, bearing + QUARTER + arc, heading, -1.0, ((-1.0, arc), (1.0, -arc), NONE))
     if gap >= 2:
         tangent = math.sqrt(gap * gap - 4)
-        n = _add(words, n, bearing + math.atan2(2, tangent), heading, -1.0, ((0.0, tangent), NONE, NONE))
-        middle = back, (0.0, 4 - tangent), (1.0, -QUARTER)
-        n = _add(words, n, bearing - math.atan2(-tangent, -2), heading, -1.0, middle)
+        aim = bearing + QUARTER - math.atan(tangent / 2)
+        n = _add(words, n, aim, heading, -1.0, ((0.0, tangent), NONE, NONE))
+        n = _add(words, n, aim + QUARTER, heading, -1.0, (back, (0.0, 4 - tangent), (1.0, -QUARTER)))
     if 4 <= gap * gap <= 20:
-        arc = -math.acos((20 - gap * gap) / 16)
-        aim = bearing + QUARTER - math.atan2(math.sin(arc), 2 - math.cos(arc))
+        cos = (20 - gap * gap) / 16
+        arc, aim = -math.acos(cos), bearing + QUARTER + math.atan(math.sqrt(1 - cos * cos) / (2 - cos))
         n = _add(words, n, aim, heading, -1.0, ((-1.0, arc), (1.0, arc), NONE))
     return n
 
 
-@kernel
+@lean_kernel
 def fill_words(words: Array, start: Pose, goal: Pose, bend: float) -> int:
     """Write each curve as five arcs, some of no length, and return how many there are. `bend` is that of full lock."""
     x, y, heading = relative(start, goal)
+    cos, sin = math.cos(heading), math.sin(heading)
     x, y, count = x * bend, y * bend, int(np.int64(0))  # a literal 0 would compile each helper twice
     for backwards in range(2):
         for mirror in range(4):
             way, hand = 1.0 - 2 * (mirror % 2), 1.0 - 2 * (mirror // 2)
-            first, count = count, _leftwards(words, count, way * x, hand * y, way * hand * heading, backwards == 1)
+            mirrored = way * x, hand * y, way * hand * heading, cos, way * hand * sin
+            first, count = count, _leftwards(words, count, mirrored, backwards == 1)
             for n in range(first, count):
                 for k in range(MOST_ARCS):
                     words[n, k, 0] *= hand * bend
@@ -82,7 +83,7 @@ def fill_words(words: Array, start: Pose, goal: Pose, bend: float) -> int:
                 for k in range(2 * backwards):
                     for part in range(2):
                         words[n, k, part], words[n, 4 - k, part] = words[n, 4 - k, part], words[n, k, part]
-        x, y = x * math.cos(heading) + y * math.sin(heading), x * math.sin(heading) - y * math.cos(heading)
+        x, y = x * cos + y * sin, x * sin - y * cos
     return count
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Hull, Pose, along_arc
-from copark_ros.planning.footprint import MOST_DIP_M, SLACK_M, Field, gaps, sweep
+from copark_ros.core.geometry import Array, Hull, Pose
+from copark_ros.planning.footprint import MOST_DIP_M, SLACK_M, Field, gaps
+from copark_ros.planning.joining import NEVER, walk
 from copark_ros.planning.path import Path
 
 LOCK_SHARE = 0.95  # the rest is the tracker's
@@ -27,10 +28,5 @@ def usable_edges(outline: Array, bumps: Array, hull: Hull, start: Pose, goal: Po
 def free_travel(field: Field, path: Path) -> float | None:
     """None if all of it is clear. It allows for the dips of the sweep that accepted the path."""
     field = field._replace(edges=np.maximum(field.edges - (0, 0, 0, 0, MOST_DIP_M / 2), (*[-np.inf] * 4, 1e-3)))
-    pose, travel_m = path.start, 0.0
-    for bend, length_m in path.arcs:
-        free_m = sweep(field, pose, bend, length_m)[0]
-        if free_m < abs(length_m):
-            return travel_m + free_m
-        pose, travel_m = along_arc(pose, bend, length_m), travel_m + free_m
-    return None
+    free_m, cost = walk(field, path.start, np.reshape(path.arcs, (-1, 2)))
+    return None if cost < NEVER else free_m
