@@ -30,6 +30,7 @@ class Fan(NamedTuple):
     rays: Array
     ground: Array  # for each ray, the distances at which it found bare ground
     trust: float  # the evidence that one sighting gives
+    shielding: bool = False  # the shield knows what this sensor saw only through the grid
 
 
 def camera_fans(columns: Array, cameras: Array, car: Pose) -> list[Fan]:

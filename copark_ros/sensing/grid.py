@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from copark_ros.core.geometry import Array, Hull, Pose, relative, wrap
-from copark_ros.core.kernels import kernel
+from copark_ros.core.kernels import kernel, lean_kernel
 from copark_ros.core.messages import CELL_M
 from copark_ros.sensing import fans
 from copark_ros.sensing.fans import FACE, GROUND_CELL_M, HIT, RANGE, Fan
@@ -30,7 +30,7 @@ KERB_M, TOP_WIDTH_M, TOP_NOISE_M = 0.21, 0.5, 0.04
 KNEE_M, FOOT = 0.65, 0.05 * np.array([(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)])
 
 
-@kernel
+@lean_kernel
 def _would_have_hit(fan: Fan, k: int, distance: float, bottom_m: float, top_m: float) -> bool:
     """Beams that pass under or over a thing say nothing about it. One that reached the ground just behind it does."""
     if bottom_m > fan.height_m + 0.8 * fan.rise * distance + 0.05:
@@ -45,13 +45,42 @@ def _would_have_hit(fan: Fan, k: int, distance: float, bottom_m: float, top_m: f
     return left and right
 
 
-@kernel
-def _look(points: Array, count: int, fan: Fan, car: Pose, hull: Hull) -> int:
-    """Revise the points that the fan looks at, add its new ones, and return how many there are."""
+@lean_kernel
+def _outside_m(point: Array, car: Pose, hull: Hull) -> float:
+    along, across, _ = relative(car, (point[X], point[Y], 0.0))
+    return max(abs(along - hull[0]) - hull[1], abs(across) - hull[2])
+
+
+@lean_kernel
+def _doubt(point: Array, fan: Fan, k: int, distance: float, error: float, outside_m: float) -> float:
+    """The evidence against a point that rays k - 1 and k have both passed."""
+    if not _would_have_hit(fan, k, distance, point[BOTTOM], point[TOP]):
+        return 0.0
+    nearer, farther = min(fan.rays[k - 1, RANGE], fan.rays[k, RANGE]), max(fan.rays[k - 1, RANGE], fan.rays[k, RANGE])
+    # A worse look counts for less, and so do rays far enough apart to miss a post.
+    error, apart_m = error * max(0.4, distance / nearer), (fan.bearings[k] - fan.bearings[k - 1]) * distance
+    weight = max(0.05, (min(1.0, (point[ERROR] + 0.03) / (error + 0.03)) * min(1.0, THINNEST_M / apart_m)) ** 2)
+    # A sheet seen edge on hides between any two rays, so points beside the car and the tips of outlines go slowly.
+    may_be_a_sheet = outside_m < BESIDE_M or nearer < distance + TIP_M < farther
+    return weight * (SLOWLY if fan.shielding and may_be_a_sheet else 1.0)
+
+
+@lean_kernel
+def _confirm(point: Array, fan: Fan, ray: Array, farther_share: float, gain: float, error: float) -> None:
+    point[X] += gain * farther_share * (point[X] - fan.eye[0])
+    point[Y] += gain * farther_share * (point[Y] - fan.eye[1])
+    point[ERROR] += gain * min(0.0, error - point[ERROR])
+    point[TOP], point[BOTTOM] = max(point[TOP], ray[fans.TOP]), min(point[BOTTOM], ray[fans.BOTTOM])
+    point[EVIDENCE] = min(MOST_EVIDENCE, point[EVIDENCE] + fan.trust)
+
+
+@lean_kernel
+def _revise(points: Array, fan: Fan, reach: float, car: Pose, hull: Hull, known: Array) -> None:
+    """Revise the points that the fan looks at, and mark as `known` the rays that end on one."""
     rays, bearings, (eye_x, eye_y, facing) = fan.rays, fan.bearings, fan.eye
-    known, reach = np.zeros(len(rays), np.bool_), rays[:, RANGE].max() + WORST_ERROR_M
-    for i in range(count):
-        dx, dy = points[i, X] - eye_x, points[i, Y] - eye_y
+    for i in range(len(points)):
+        point = points[i]
+        dx, dy = point[X] - eye_x, point[Y] - eye_y
         distance = math.sqrt(dx * dx + dy * dy)
         if not fan.blind_m < distance < reach:
             continue
@@ -61,60 +90,40 @@ def _look(points: Array, count: int, fan: Fan, car: Pose, hull: Hull) -> int:
             continue
         before, after, step = rays[k - 1, RANGE], rays[k, RANGE], bearings[k] - bearings[k - 1]
         share, error = (bearing - bearings[k - 1]) / step, max(rays[k - 1, fans.ERROR], rays[k, fans.ERROR])
-        gate = 0.03 + 2 * min(0.2, math.hypot(error, points[i, ERROR]))
+        gate = 0.03 + 2 * min(0.2, math.sqrt(error**2 + point[ERROR] ** 2))
         if min(before, after) > distance + gate:
-            if _would_have_hit(fan, k, distance, points[i, BOTTOM], points[i, TOP]):
-                # A worse look counts for less, and so do rays far enough apart to miss a post.
-                error *= max(0.4, distance / min(before, after))
-                weight = min(1.0, (points[i, ERROR] + 0.03) / (error + 0.03)) * min(1.0, THINNEST_M / (step * distance))
-                weight = max(0.05, weight * weight)
-                # A sheet seen edge on hides between any two rays. The shield relies on a LiDAR's points, so those
-                # beside the car, and the tips of outlines, go slowly.
-                if fan.height_m:
-                    along, across, _ = relative(car, (points[i, X], points[i, Y], 0.0))
-                    beside = max(abs(along - hull[0]) - hull[1], abs(across) - hull[2]) < BESIDE_M
-                    tip = min(before, after) < distance + TIP_M < max(before, after)
-                    weight *= SLOWLY if beside or tip else 1.0
-                points[i, EVIDENCE] -= weight
+            point[EVIDENCE] -= _doubt(point, fan, k, distance, error, _outside_m(point, car, hull))
             continue
-        nearer = k - (share < 0.5)
-        measured = rays[nearer, RANGE]
-        if rays[k - 1, FACE] and rays[k, FACE] and abs(before - after) < 0.05 + 3 * step * distance:
-            measured = before + share * (after - before)
-        if rays[nearer, HIT] and abs(measured - distance) < gate:
-            gain = 0.6 * points[i, ERROR] ** 2 / (points[i, ERROR] ** 2 + error * error)
-            if abs(before - after) > 0.05 + 3 * step * distance:
-                gain = 0.0  # an outline's edge, or a glancing look
-            elif measured > distance and not rays[nearer, FACE]:
+        ray = rays[k - (share < 0.5)]
+        smooth = abs(before - after) < 0.05 + 3 * step * distance  # neither an outline's edge nor a glancing look
+        measured = before + share * (after - before) if smooth and rays[k - 1, FACE] and rays[k, FACE] else ray[RANGE]
+        if ray[HIT] and abs(measured - distance) < gate:
+            gain = 0.6 * smooth * point[ERROR] ** 2 / (point[ERROR] ** 2 + error * error)
+            if measured > distance and not ray[FACE]:
                 gain *= 0.6 * (measured - distance < TOP_NOISE_M)  # farther back, it is the thing's top
-            points[i, X] += gain * (measured / distance - 1) * dx
-            points[i, Y] += gain * (measured / distance - 1) * dy
-            points[i, ERROR] += gain * min(0.0, error - points[i, ERROR])
-            points[i, TOP] = max(points[i, TOP], rays[nearer, fans.TOP])
-            points[i, BOTTOM] = min(points[i, BOTTOM], rays[nearer, fans.BOTTOM])
-            points[i, EVIDENCE] = min(MOST_EVIDENCE, points[i, EVIDENCE] + fan.trust)
-            if math.hypot(points[i, X] - rays[nearer, fans.X], points[i, Y] - rays[nearer, fans.Y]) < 0.02 + error:
-                known[nearer] = True
-        elif rays[nearer, HIT] and max(points[i, TOP], rays[nearer, fans.TOP]) < KERB_M:
+            _confirm(point, fan, ray, measured / distance - 1, gain, error)
+            off_m = math.sqrt((point[X] - ray[fans.X]) ** 2 + (point[Y] - ray[fans.Y]) ** 2)
+            known[k - (share < 0.5)] |= off_m < 0.02 + error
+        elif ray[HIT] and max(point[TOP], ray[fans.TOP]) < KERB_M:
             # Only a kerb's nearer edge matters. In a glancing look, though, the edge lies behind itself.
             head_on = abs(before - after) < 0.03 and max(before, after) < distance - gate
-            points[i, EVIDENCE] -= head_on and distance - measured < TOP_WIDTH_M
-    for k in range(len(rays)):
-        if rays[k, HIT] and not known[k] and rays[k, fans.ERROR] < WORST_ERROR_M and count < len(points):
-            points[count, X], points[count, Y], points[count, ERROR] = (
-                rays[k, fans.X],
-                rays[k, fans.Y],
-                rays[k, fans.ERROR],
-            )
-            points[count, TOP], points[count, EVIDENCE] = rays[k, fans.TOP], fan.trust
-            points[count, BOTTOM] = rays[k, fans.BOTTOM]
-            if not rays[k, FACE] and rays[k, fans.TOP] < LOWEST_M:
-                points[count, EVIDENCE] *= DOUBTFUL
+            point[EVIDENCE] -= head_on and distance - measured < TOP_WIDTH_M
+
+
+@kernel
+def _look(points: Array, count: int, fan: Fan, car: Pose, hull: Hull) -> int:
+    """Revise the points, add the fan's new ones, and return how many there are."""
+    known = np.zeros(len(fan.rays), np.bool_)
+    _revise(points[:count], fan, fan.rays[:, RANGE].max() + WORST_ERROR_M, car, hull, known)
+    for k, ray in enumerate(fan.rays):
+        if ray[HIT] and not known[k] and ray[fans.ERROR] < WORST_ERROR_M and count < len(points):
+            evidence = fan.trust * (DOUBTFUL if not ray[FACE] and ray[fans.TOP] < LOWEST_M else 1.0)
+            points[count] = ray[fans.X], ray[fans.Y], ray[fans.ERROR], ray[fans.BOTTOM], ray[fans.TOP], evidence
             count += 1
     return count
 
 
-@kernel
+@lean_kernel
 def _tidy(points: Array, count: int, lattice: Array, car: Pose, hull: Hull) -> int:
     """Drop what is disproved, off the grid or where the car stands, and merge points that share a square."""
     kept = 0
@@ -122,10 +131,8 @@ def _tidy(points: Array, count: int, lattice: Array, car: Pose, hull: Hull) -> i
         x, y = points[i, X], points[i, Y]
         if points[i, EVIDENCE] <= 0 or max(abs(x - car[0]), abs(y - car[1])) > CELLS * CELL_M / 2:
             continue
-        if abs(x - car[0]) + abs(y - car[1]) < 12:
-            along, across, _ = relative(car, (x, y, 0.0))
-            if abs(along - hull[0]) < hull[1] - INSIDE_M and abs(across) < hull[2] - INSIDE_M:
-                continue
+        if abs(x - car[0]) + abs(y - car[1]) < 12 and _outside_m(points[i], car, hull) < -INSIDE_M:
+            continue
         square = math.floor(x / SPACING_M), math.floor(y / SPACING_M)
         j = lattice[square[0] % LATTICE, square[1] % LATTICE]  # never cleared, so what it names is checked
         if j < kept and (math.floor(points[j, X] / SPACING_M), math.floor(points[j, Y] / SPACING_M)) == square:
@@ -145,6 +152,7 @@ def _tidy(points: Array, count: int, lattice: Array, car: Pose, hull: Hull) -> i
 class OccupancyGrid:
     def __init__(self, hull: Hull) -> None:
         self._hull, self._count = hull, 0
+        self._believed: Array | None = None
         self._points, self._lattice = np.empty((MOST_POINTS, EVIDENCE + 1)), np.zeros((LATTICE, LATTICE), np.uint16)
         self._seen, self._first_cell = np.zeros((CELLS, CELLS), np.uint8), np.zeros(2, int)
 
@@ -153,7 +161,7 @@ class OccupancyGrid:
         if (shift := self._first_cell - first_cell).any():
             slide = np.column_stack([np.eye(2), shift.clip(-CELLS, CELLS)])
             self._seen = cv2.warpAffine(self._seen, slide, (CELLS, CELLS), flags=cv2.INTER_NEAREST)  # type: ignore[assignment]
-        self._first_cell = first_cell
+        self._first_cell, self._believed = first_cell, None
         if self._count > MOST_POINTS - SPARE_POINTS:  # the far ones make room, or a new near one would be lost
             points, self._count = self._points[: self._count], MOST_POINTS - 2 * SPARE_POINTS
             points[:] = points[np.square(points[:, :2] - car[:2]).sum(axis=1).argsort(kind="stable")]
@@ -171,10 +179,12 @@ class OccupancyGrid:
     @property
     def points(self) -> Array:
         """Rows of x, y and expected error."""
-        points = self._points[: self._count]
-        points = points[points[:, EVIDENCE] >= SURE]
-        knee_high = points[(points[:, TOP] > KERB_M) & (points[:, TOP] < KNEE_M), None, : ERROR + 1]
-        return np.concatenate([points[:, : ERROR + 1], (knee_high + FOOT).reshape(-1, ERROR + 1)])
+        if self._believed is None:
+            points = self._points[: self._count]
+            points = points[points[:, EVIDENCE] >= SURE]
+            knee_high = points[(points[:, TOP] > KERB_M) & (points[:, TOP] < KNEE_M), None, : ERROR + 1]
+            self._believed = np.concatenate([points[:, : ERROR + 1], (knee_high + FOOT).reshape(-1, ERROR + 1)])
+        return self._believed
 
     def cells(self) -> tuple[tuple[float, float], Array]:
         """The lowest corner, and the cells by y and x."""

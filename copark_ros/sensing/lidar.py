@@ -135,4 +135,4 @@ class LidarFans:
             rays[:, ERROR] += abs(motion.speed_mps) * UNTIMED_S
         # Where it has seen something, it can also see that thing go.
         self._blind_m = float(rays[rays[:, HIT] > 0, RANGE].min(initial=self._blind_m + 0.01)) - 0.01
-        return Fan(compose(car, (x, y, 0.0)), z, rise, self._blind_m, BEARINGS, rays, ground, 2.0), end_ns
+        return Fan(compose(car, (x, y, 0.0)), z, rise, self._blind_m, BEARINGS, rays, ground, 2.0, True), end_ns

@@ -124,7 +124,9 @@ def test_lidars_that_leave_a_side_unseen_may_not_drive():
 
     assert "close to the car behind" in Drive().go(0.5).go(0.4, spoil=hooded).latest[topics.MAPPING_HEALTH].fault
     assert "no LiDAR sees low things" in Drive().go(0.1, spoil=shallow).latest[topics.MAPPING_HEALTH].fault
-    assert not Drive(box(0, 1.13, 20, 0.3)).go(1).latest[topics.MAPPING_HEALTH].fault
+    beside_a_wall = Drive(box(0, 1.13, 20, 0.3)).go(1)
+    assert not beside_a_wall.latest[topics.MAPPING_HEALTH].fault
+    assert "close to the car behind" in beside_a_wall.go(0.4, spoil=hooded).latest[topics.MAPPING_HEALTH].fault
 
 
 def test_scan_matching_finds_how_far_the_odometry_is_off():
