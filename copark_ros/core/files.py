@@ -110,6 +110,20 @@ def load_yaml(model: type[Model], path: Path) -> Model:
     return validate(model, read_yaml(path), str(path))
 
 
+def listed(path: Path, suffixes: tuple[str, ...], missing: str) -> dict[str, Path]:
+    """A file, or each one in a folder that has one of the suffixes, by its name without that."""
+    files = [path]
+    if path.is_dir():
+        files = sorted(f for f in path.iterdir() if f.suffix.lower() in suffixes and not f.name.startswith("."))
+    if not files:
+        raise InputError(f"{path}: holds no {missing}")
+    named = {file.stem: file for file in files}
+    for file in files:
+        if named[file.stem] != file:
+            raise InputError(f"{path}: {file.name} and {named[file.stem].name} would share a result; rename one")
+    return named
+
+
 def shipped(name: str) -> Path:
     """A path under params/, dbc/ or rviz/: beside the package in a checkout, under share/ once installed."""
     package = Path(__file__).resolve().parents[1]

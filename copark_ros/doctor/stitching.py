@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from copark_ros.core.files import InputError
 from copark_ros.core.parameter_file import load_settings
 from copark_ros.core.vehicle import CAMERAS
 from copark_ros.sensing.birdseye import SEAMS, Birdseye
+from copark_ros.sensing.pictures import read_picture
 from copark_ros.sensing.rig import image_fault
 
 LEAST_MATCH = 0.6
@@ -22,16 +22,13 @@ def stitch_files(params: Path, files: list[Path], out: Path) -> list[str]:
     for index, (camera, file) in enumerate(zip(settings.cameras.cameras, files, strict=True)):
         if camera.lens is None:
             raise InputError(f"{params}: cameras.{CAMERAS[index]}: files bring no CameraInfo; give it a calibration")
-        data = np.frombuffer(file.read_bytes(), np.uint8)
-        image = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if len(data) else None
-        if image is None:
-            raise InputError(f"{file}: not an image; give a PNG or JPEG file")
+        image = read_picture(file)
         if fault := image_fault(index, camera.lens, image.shape[1], image.shape[0]):
             raise InputError(f"{file}: {fault}")
         images.append(image)
     picture, seams = Birdseye(settings.vehicle, settings.cameras).stitch(images)
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(cv2.imencode(out.suffix, picture)[1].tobytes())
+    out.write_bytes(cv2.imencode(out.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes())
     unmeasured = "no match; lay something flat and patterned off that corner, or correct the two cameras' poses"
     return [
         f"{CAMERAS[a]}-{CAMERAS[b]} seam: "

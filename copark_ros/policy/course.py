@@ -1,18 +1,19 @@
 """The path being driven: its legs in turn, and whether it is still any good."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from copark_ros.control import approach
 from copark_ros.control.sweep import CRAWL_MPS, MOST_MARGIN_M, stopping_distance
 from copark_ros.control.tracking import Tracker
-from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
+from copark_ros.core.geometry import Pose, outside_m, relative, transform
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.planning.footprint import Field, make_field
 from copark_ros.planning.path import Path
-from copark_ros.planning.sensed import CLEARANCES_M, free_travel, usable_edges
+from copark_ros.planning.sensed import CLEARANCES_M, LOCK_SHARE, free_travel, usable_edges
 from copark_ros.policy.pilot import Situation
 
 END_M, STOPPED_MPS = 0.03, 0.04
@@ -21,12 +22,14 @@ NEARLY_THERE_M, BLOCKED_NS = 0.1, 1400 * MILLISECOND
 BUMP_M, BUMPS_KEPT_NS, MOST_BUMPS = MOST_MARGIN_M + 0.08, 30 * SECOND, 40
 FRESH_NS, STALE = 700 * MILLISECOND, "the grid is not current"
 SETTLED_SLACK, SETTLED_M = 1.25, 0.09
-CHECKED_M, BACK_OFF_M = 12.0, 0.35
+CHECKED_M, BACK_OFF_M, IN_SLOT_M = 12.0, 0.35, 1.3
 
 
 class Course:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._vehicle = settings, settings.vehicle
+    """`on_failure` is called when a path is given up as crossed, lost or blocked."""
+
+    def __init__(self, settings: Settings, on_failure: Callable[[], None]) -> None:
+        self._settings, self._vehicle, self._on_failure = settings, settings.vehicle, on_failure
         self.clearances_m = CLEARANCES_M[settings.policy.sensors]
         self._legs: list[Path] = []
         self._tracker: Tracker | None = None
@@ -35,7 +38,8 @@ class Course:
         self.bumps = np.empty((0, 2))  # in odom: what has stopped the car, which the grid may not hold
         self.path: Path | None = None  # from the beginning of the present leg
         self.legs_driven, self._ending = 0, False
-        self.failures = 0  # paths given up as lost or blocked
+        self.complete = self.finished = False  # the path goes all the way; such a path has been driven
+        self._backing_m = 0.0  # how much of the first leg backs off
 
     @property
     def travelled_m(self) -> float:
@@ -47,14 +51,24 @@ class Course:
 
     def follow(self, path: Path | None, travelled_m: float = 0.0) -> None:
         """Legs too short to drive are passed over."""
-        self._legs, self._ending = path.legs() if path else [], False
+        self._set_legs(path.legs() if path else [], travelled_m)
+
+    def _set_legs(self, legs: list[Path], travelled_m: float = 0.0) -> None:
+        self._legs, self._ending = legs, False
         while self._legs and self._legs[0].length_m < END_M:
             self._legs, travelled_m = self._legs[1:], 0.0
         self.path = Path(self._legs[0].start, sum((leg.arcs for leg in self._legs), ())) if self._legs else None
         self._tracker = Tracker(self._legs[0], self._settings, travelled_m) if self._legs else None
+        self.complete &= bool(self._legs)
 
-    def extend(self, path: Path) -> None:
+    def _give_up(self, instead: Path | None, travelled_m: float = 0.0) -> None:
+        self.complete, self._backing_m = False, 0.0
+        self.follow(instead, travelled_m)
+        self._on_failure()
+
+    def extend(self, path: Path, complete: bool) -> None:
         """`path` begins where this one ends."""
+        self.complete = complete
         self.follow(self.path.then(path.arcs) if self.path else path, self.travelled_m)
 
     def end_state(self, situation: Situation) -> tuple[Pose, tuple[float, float]]:
@@ -67,25 +81,23 @@ class Course:
             way = -motion.gear  # so that going the other way costs no more than it must
         return motion.pose_at(situation.now_ns), (math.tan(motion.steer_rad) / self._vehicle.wheelbase_m, float(way))
 
-    def edges(self, situation: Situation, start: Pose) -> Array:
-        return usable_edges(situation.outline.edges, self.bumps, self._vehicle.hull, start, situation.goal)
-
     def field(self, situation: Situation, start: Pose, clearance_m: float) -> Field:
-        return make_field(self.edges(situation, start), self._vehicle.hull, clearance_m, start, situation.goal)
+        edges = usable_edges(situation.outline.edges, self.bumps, self._vehicle.hull, start, situation.goal)
+        return make_field(edges, self._vehicle.hull, clearance_m, start, situation.goal)
 
-    def check(self, situation: Situation) -> bool:
-        """Whether a new outline crosses the path. It is then cut to what the car needs to stop."""
+    def check(self, situation: Situation) -> None:
+        """A path that a new outline crosses is cut to what the car needs to stop."""
         if not self.path or situation.outline.stamp_ns == self._checked_ns:
-            return False
-        self._checked_ns, ahead = situation.outline.stamp_ns, self.path.split(self.travelled_m)[1].split(CHECKED_M)[0]
+            return
+        self._checked_ns, from_m = situation.outline.stamp_ns, max(self.travelled_m, self._backing_m)
+        ahead = self.path.split(from_m)[1].split(CHECKED_M)[0]
         free_m = free_travel(self.field(situation, ahead.start, self.clearances_m[-1]), ahead)
         if free_m is None:
-            return False
-        speed_mps = abs(situation.motion.speed_mps)
-        kept_m = min(free_m - 0.15, self.leg_remaining_m, stopping_distance(speed_mps) + 0.4)
+            return
+        speed_mps, clear_m = abs(situation.motion.speed_mps), from_m - self.travelled_m + free_m
+        kept_m = min(clear_m - 0.15, self.leg_remaining_m, stopping_distance(speed_mps) + 0.4)
         rolling = speed_mps > STOPPED_MPS and kept_m > END_M
-        self.follow(self.path.split(self.travelled_m + kept_m)[0] if rolling else None, self.travelled_m)
-        return True
+        self._give_up(self.path.split(self.travelled_m + kept_m)[0] if rolling else None, self.travelled_m)
 
     def drive(self, situation: Situation) -> tuple[float, float]:
         """Steering and speed. The path ends when it is done or lost. A blocked one gives way to backing off."""
@@ -103,27 +115,40 @@ class Course:
             if abs(motion.speed_mps) < STOPPED_MPS:
                 if situation.blocked and tracker.travelled_m < END_M:
                     self._note_bumps(situation)
-                rest, self.legs_driven = self._legs[1:], self.legs_driven + 1
-                self.follow(Path(rest[0].start, sum((leg.arcs for leg in rest), ())) if rest else None)
+                self.legs_driven, self._backing_m, complete = self.legs_driven + 1, 0.0, self.complete
+                self._set_legs(self._legs[1:])
+                self.finished |= complete and not self.path
             return steer_rad, 0.0
         self._steer_rad = None
         if abs(now_ns - self._unblocked_ns) > BLOCKED_NS:
             self.back_off(situation, math.copysign(1.0, self._legs[0].arcs[0][1]))
-            self.failures += 1
             return motion.steer_rad, 0.0
         if abs(tracker.lateral_m) > LOST_M or abs(tracker.heading_rad) > LOST_RAD:
-            self.follow(None)
-            self.failures += 1
+            self._give_up(None)
         return steer_rad, speed_mps if self.path else 0.0
 
     def back_off(self, situation: Situation, blocked_way: float) -> None:
-        """Along the arc that the car is on. Much of what stops a car is a phantom, which goes when the view changes."""
+        """Much of what stops a car is a phantom, which goes when the view changes.
+
+        In the slot it would rather turn towards the goal's heading than retrace its arc, which gains nothing.
+        """
         self._note_bumps(situation)
-        bend = math.tan(situation.motion.steer_rad) / self._vehicle.wheelbase_m
-        path = Path(situation.motion.pose, ((bend, -blocked_way * BACK_OFF_M),))
-        free_m = free_travel(self.field(situation, path.start, self.clearances_m[-1]), path)
-        self.follow(path if free_m is None else path.split(free_m)[0])
-        self._unblocked_ns = situation.now_ns
+        pose, (x, y, heading) = situation.motion.pose, relative(situation.goal, situation.motion.pose)
+        back_m, lock = -blocked_way * BACK_OFF_M, LOCK_SHARE * self._vehicle.lock_bend
+        arcs = [(math.tan(situation.motion.steer_rad) / self._vehicle.wheelbase_m, back_m), (0.0, back_m)]
+        if math.hypot(x, y) < IN_SLOT_M:
+            arcs = [(min(lock, max(-lock, -heading / back_m)), back_m), (0.0, -back_m), *arcs[::-1]]
+        bumps = np.column_stack([self.bumps, self.bumps, np.zeros(len(self.bumps))])
+        # The grid is heeded only by half, since the shield keeps its own margin from what is really there.
+        fields = (
+            self.field(situation, pose, self.clearances_m[-1] / 2),
+            make_field(bumps, self._vehicle.hull, MOST_MARGIN_M, pose),
+        )
+        paths = [Path(pose, (arc,)) for arc in arcs]
+        for field in fields:
+            paths = [path if (free_m := free_travel(field, path)) is None else path.split(free_m)[0] for path in paths]
+        self._give_up(chosen := max(paths, key=lambda path: min(path.length_m, BACK_OFF_M / 2)))
+        self._unblocked_ns, self._backing_m = situation.now_ns, chosen.length_m
 
     def _note_bumps(self, situation: Situation) -> None:
         points, self._bumped_ns = situation.points[:, :2].astype(float), situation.now_ns

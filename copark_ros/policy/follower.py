@@ -8,10 +8,10 @@ from copark_ros.core.messages import NEVER_NS, SECOND, Errand, Route, is_stale
 from copark_ros.core.settings import Settings
 from copark_ros.planning.joining import GEAR_CHANGE_M
 from copark_ros.planning.path import Path
-from copark_ros.policy.course import FRESH_NS, STALE, Course
+from copark_ros.policy.course import FRESH_NS, IN_SLOT_M, STALE, Course
 from copark_ros.policy.pilot import Situation, Wish
 
-SEARCH_MPS, IN_SIGHT_M, IN_SLOT_M = 0.8, 6.0, 1.3
+SEARCH_MPS, IN_SIGHT_M = 0.8, 6.0
 RETRY_NS, UNANSWERED_NS = SECOND, 5 * SECOND
 UNMOVED_M = 0.03
 
@@ -30,10 +30,12 @@ class Follower:
         self.forget()
 
     def forget(self) -> None:
-        self._course, self._hindrance, self._failed_ns = Course(self._settings), "", NEVER_NS
+        self._course, self._hindrance, self._failed_ns = Course(self._settings, self._drop_errand), "", NEVER_NS
         self._errand: Errand | None = None
-        self._complete = self._entered = self._finished = False  # complete: the path goes all the way
-        self._offered_at = 0
+        self._entered, self._offered_at = False, 0
+
+    def _drop_errand(self) -> None:
+        self._errand = None
 
     def back_off(self, situation: Situation) -> None:
         """From where the network is blocked."""
@@ -44,20 +46,14 @@ class Follower:
         for route in situation.routes:
             if self._errand and route.stamp_ns == self._errand.stamp_ns:
                 self._take(situation, route, self._errand.optional)
-        if course.check(situation):
-            self._complete, self._errand = False, None
-        legs, failures, (steer_rad, speed_mps) = course.legs_driven, course.failures, course.drive(situation)
-        if course.failures > failures:
-            self._complete, self._errand = False, None
+        course.check(situation)
+        legs, (steer_rad, speed_mps) = course.legs_driven, course.drive(situation)
         x, y, _ = compose(relative(situation.goal, situation.motion.pose), (self._settings.vehicle.hull[0], 0, 0))
         away_m = math.hypot(x - self._settings.vehicle.hull[0], y)
         self._entered = away_m < IN_SLOT_M and (self._entered or course.legs_driven > legs)
-        if course.path is None:
-            self._finished |= self._complete and course.legs_driven > legs
-            self._complete = False
         if course.has_settled(situation):
             return Wish(steer_rad, 0.0, Stage.ADJUST, settled=True)
-        stage = Stage.ADJUST if self._finished else Stage.STRAIGHTEN if self._entered else Stage.ENTER
+        stage = Stage.ADJUST if course.finished else Stage.STRAIGHTEN if self._entered else Stage.ENTER
         if away_m > IN_SIGHT_M:
             stage, speed_mps = Stage.SEARCH, min(SEARCH_MPS, max(-SEARCH_MPS, speed_mps))
         if is_stale(situation.outline, situation.now_ns, FRESH_NS):
@@ -72,7 +68,7 @@ class Follower:
         """Also at each gear change, where the car has time, and knows more than it did."""
         course, now_ns = self._course, situation.now_ns
         awaited = self._errand and abs(now_ns - self._errand.stamp_ns) < UNANSWERED_NS
-        if self._complete:
+        if course.complete:
             if self._offered_at == course.legs_driven:
                 return None
         elif (awaited and self._errand and not self._errand.optional) or not course.can_start(situation):
@@ -80,10 +76,10 @@ class Follower:
         if abs(now_ns - self._failed_ns) < RETRY_NS:
             return None
         start, before = course.end_state(situation)
-        if self._complete and course.path:
+        if course.complete and course.path:
             start, before = situation.motion.pose, course.path.arcs[0]
         bumps, self._offered_at = tuple(map(tuple, course.bumps.tolist())), course.legs_driven
-        self._errand = Errand(now_ns, start, situation.goal, before, bumps, optional=self._complete)
+        self._errand = Errand(now_ns, start, situation.goal, before, bumps, optional=course.complete)
         return self._errand
 
     def _take(self, situation: Situation, route: Route, optional: bool) -> None:
@@ -97,8 +93,8 @@ class Follower:
             if course.path and unmoved and _effort(path, course.path) <= _effort(course.path, course.path) + 0.5:
                 course.follow(path)
         else:
-            course.extend(path)
-            self._hindrance, self._complete = "", True
+            course.extend(path, complete=True)
+            self._hindrance = ""
 
 
 def _effort(path: Path, present: Path) -> float:

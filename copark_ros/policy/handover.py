@@ -3,16 +3,21 @@
 import math
 
 from copark_ros.core.geometry import moved_m, relative
-from copark_ros.core.messages import SECOND
+from copark_ros.core.messages import NEVER_NS, SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.policy.follower import Follower
 from copark_ros.policy.pilot import Situation, Wish
 
 MOVED_M, STANDING_NS, PUSHING_NS = 0.1, 5 * SECOND, 8 * SECOND
 GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 45 * SECOND
-PLANNER_NO_GAIN_NS = 70 * SECOND
+PLANNER_NO_GAIN_NS, NO_PATH_NS = 70 * SECOND, 3 * SECOND
 MOST_NUDGES, NUDGE_M = 2, 0.3
 METRES_A_RADIAN, ASTRAY_M = 2.5, 12.0
+
+
+def _to_go_m(situation: Situation) -> float:
+    x, y, heading = relative(situation.goal, situation.motion.pose)
+    return math.hypot(x, y) + METRES_A_RADIAN * abs(heading)
 
 
 class Handover:
@@ -22,42 +27,50 @@ class Handover:
 
     def forget(self) -> None:
         self._planned = self._assisted = self._begun = self._nudging = False
-        self._nudges = 0
+        self._nudges, self._stalled_at_m, self._blocked_ns = 0, math.inf, NEVER_NS
 
     def _begin(self, situation: Situation, planned: bool) -> None:
         self._moved_ns = self._gained_ns = situation.now_ns
         self._moved_at = self._began_at = situation.motion.pose
-        self._least_m, self._planned, self._begun = math.inf, planned, True
+        self._least_m, self._planned, self._begun, self._hindered = math.inf, planned, True, False
         self._assisted |= planned
         self._follower.forget()
 
     def decide(self, situation: Situation) -> Wish:
         if not situation.armed:
             return situation.reflex
+        self._blocked_ns = situation.now_ns if situation.blocked else self._blocked_ns
         if not self._begun:
             self._begin(situation, planned=False)
         elif self._has_stalled(situation):
-            # A blocked network first gets only a nudge, since it parks better than the planner once it can move.
-            self._nudging = situation.blocked and not self._planned and self._nudges < MOST_NUDGES
-            self._begin(situation, not self._planned)
-            if self._planned and situation.blocked:
-                self._follower.back_off(situation)
-            self._nudges += self._nudging
+            self._swap(situation)
         elif self._nudging and moved_m(self._began_at, situation.motion.pose) > NUDGE_M:
             self._nudging = False
             self._begin(situation, planned=False)
         wish = self._follower.decide(situation) if self._planned else situation.reflex
+        self._hindered = bool(wish.hindrance)
         return wish._replace(assisted=self._assisted)
 
+    def _swap(self, situation: Situation) -> None:
+        """A blocked network gets only nudges for as long as they help, since it parks better than the planner."""
+        blocked = not self._planned and situation.now_ns - self._blocked_ns < STANDING_NS
+        if _to_go_m(situation) < self._stalled_at_m - 2 * GAIN_M:
+            self._nudges, self._stalled_at_m = 0, _to_go_m(situation)
+        self._nudging = blocked and self._nudges < MOST_NUDGES
+        self._nudges += self._nudging
+        self._begin(situation, not self._planned)
+        if blocked:
+            self._follower.back_off(situation)
+
     def _has_stalled(self, situation: Situation) -> bool:
-        now_ns, pose = situation.now_ns, situation.motion.pose
-        x, y, heading = relative(situation.goal, pose)
-        to_go_m = math.hypot(x, y) + METRES_A_RADIAN * abs(heading)
+        now_ns, pose, to_go_m = situation.now_ns, situation.motion.pose, _to_go_m(situation)
         if moved_m(self._moved_at, pose) > MOVED_M:
             self._moved_ns, self._moved_at = now_ns, pose
         if to_go_m < min(self._least_m - GAIN_M, (1 - GAIN_SHARE) * self._least_m):
             self._gained_ns, self._least_m = now_ns, to_go_m
         standing_ns = now_ns - self._moved_ns
+        if self._hindered and standing_ns > NO_PATH_NS:
+            return True
         if situation.motion.standing and not situation.blocked and standing_ns < PUSHING_NS:
             return False  # a blocked wheel is the writer's to find, and a change of policy would restart its clock
         if self._planned:  # a path may well lead away from the goal at first

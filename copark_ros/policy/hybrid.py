@@ -10,6 +10,7 @@ import numpy as np
 from copark_ros.control.sweep import stopping_distance
 from copark_ros.core.geometry import Pose, along_arc
 from copark_ros.core.messages import is_stale
+from copark_ros.core.models import open_model
 from copark_ros.core.settings import Settings
 from copark_ros.planning import moves
 from copark_ros.planning.footprint import Field, make_field
@@ -19,7 +20,6 @@ from copark_ros.planning.reeds_shepp import MOST_ARCS, Arc
 from copark_ros.planning.sensed import LOCK_SHARE
 from copark_ros.policy.course import FRESH_NS, STALE, Course
 from copark_ros.policy.interface import HYBRID_FORMAT
-from copark_ros.policy.network import open_model
 from copark_ros.policy.pilot import Situation, Wish
 
 AHEAD_M = 0.5  # beyond the stopping distance
@@ -78,24 +78,24 @@ class Hybrid:
         self.forget()
 
     def forget(self) -> None:
-        self._course, self._complete, self._turning_back, self._hindrance = Course(self._settings), False, False, ""
+        self._course, self._turning_back, self._hindrance = Course(self._settings, self._look_again), False, ""
         self._chooser.forget()
+
+    def _look_again(self) -> None:
+        self._turning_back = False
 
     def decide(self, situation: Situation) -> Wish:
         course = self._course
-        if course.check(situation) or course.path is None:
-            self._complete = self._turning_back = False
+        course.check(situation)
         if course.has_settled(situation):
             return Wish(*course.drive(situation), CURVE, settled=True)
         soon = course.leg_remaining_m < AHEAD_M + stopping_distance(situation.motion.speed_mps)
         if is_stale(situation.outline, situation.now_ns, FRESH_NS):
             self._hindrance = "" if course.path else STALE
-        elif soon and not (self._complete or self._turning_back) and course.can_start(situation):
+        elif soon and not (course.path and (course.complete or self._turning_back)) and course.can_start(situation):
             self._choose(situation)
-        failures, command = course.failures, course.drive(situation)
-        if course.failures > failures:
-            self._complete = self._turning_back = False
-        return Wish(*command, CURVE if self._complete else LEARNED, self._hindrance, path=course.path)
+        command = course.drive(situation)
+        return Wish(*command, CURVE if course.complete else LEARNED, self._hindrance, path=course.path)
 
     def _choose(self, situation: Situation) -> None:
         course = self._course
@@ -108,6 +108,5 @@ class Hybrid:
         # The car will stop anyway, and the move is better chosen from where it really does.
         self._turning_back = bool(course.path) and (not path.arcs or path.arcs[0][1] * before[1] < 0)
         if not self._turning_back:
-            course.extend(path)
+            course.extend(path, complete)
             self._chooser.visit(path.end)
-            self._complete = complete

@@ -1,15 +1,13 @@
 """Runs the one ONNX graph from camera views and state to a command."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import ArrayLike
 
-from copark_ros.core.files import InputError
 from copark_ros.core.geometry import Array, Pose, transform
+from copark_ros.core.models import open_model, session_of
 from copark_ros.core.settings import PolicySettings, Settings
 from copark_ros.policy import interface
 from copark_ros.sensing import view
@@ -27,31 +25,15 @@ class Answer(NamedTuple):
         return bool(np.isfinite(self.command).all() and np.isfinite(self.columns).all())
 
 
-def _session(model: Path | bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # the other cores belong to the other nodes
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def open_model(path: Path, kind: str = interface.FORMAT) -> onnxruntime.InferenceSession:
-    try:
-        session = _session(path)
-    except Exception:  # ONNX Runtime's errors share no base class
-        raise InputError(f"{path}: not a readable ONNX model; make one with `copark train`") from None
-    if session.get_modelmeta().custom_metadata_map.get("copark_format") != kind:
-        raise InputError(f"{path}: not a CoPark model of format {kind}; make one with `copark train`")
-    return session
-
-
 def check_models(policy: PolicySettings) -> None:
-    open_model(policy.model)
+    open_model(policy.model, interface.FORMAT)
     if policy.name == "hybrid":
         open_model(policy.hybrid_model, interface.HYBRID_FORMAT)
 
 
 class Network:
     def __init__(self, settings: Settings) -> None:
-        self._session = open_model(settings.policy.model)
+        self._session = open_model(settings.policy.model, interface.FORMAT)
         self._cameras = view.camera_positions(settings.cameras)
         self._body = np.array(interface.body(settings.vehicle), np.float32)
 
@@ -78,11 +60,11 @@ class RayNetwork:
     def __init__(self, settings: Settings) -> None:
         import onnx
 
-        open_model(settings.policy.model)
+        open_model(settings.policy.model, interface.FORMAT)
         driver = onnx.utils.Extractor(onnx.load(settings.policy.model)).extract_model(
             ["rays", "body", "target", "motion", "cache", "memory"], ["command", "next_memory"]
         )
-        self._session, self._hull = _session(driver.SerializeToString()), settings.vehicle.hull
+        self._session, self._hull = session_of(driver.SerializeToString()), settings.vehicle.hull
         self._cameras = view.camera_positions(settings.cameras)
         self._body = np.array(interface.body(settings.vehicle), np.float32)
         as_columns(np.zeros((0, 4), np.float32), self._cameras, self._hull)  # compiles now, never during a manoeuvre

@@ -33,7 +33,9 @@ from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
 from copark_ros.policy.pilot import Pilot, Reactive, Situation, Wish
 from copark_ros.policy.reflex import Reflex
+from copark_ros.sensing.overlap import SURE_M, overruled
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
+from copark_ros.sensing.view import camera_positions
 
 STATE_AGE_NS = 250 * MILLISECOND
 SETTLING_SLACK, SETTLING_M = 1.4, 0.1  # a car that has arrived may end up this many tolerances off as it stops
@@ -56,8 +58,8 @@ class Policy:
         self._ranges = RangeSensors(settings) if settings.range_sensors else None
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
-        self._scanned = np.empty((0, 2))  # the LiDARs' points, in odom
-        self._scanned_errors = np.empty(0)
+        self._scanned = np.empty((0, 4))  # the LiDARs' `Cloud` rows, in odom
+        self._cameras = camera_positions(settings.cameras)
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
         self._shown: Path | None = None
         self._wish = Wish(0.0, 0.0)
@@ -71,20 +73,26 @@ class Policy:
             return {}
         target = relative(self._status.goal, motion.pose) if self._status.has_goal else (0.0, 0.0, 0.0)
         sight = newest(inputs, self._sight_topic, None)
+        if cloud := newest(inputs, topics.SURROUNDINGS, None):
+            self._scanned = cloud.points.astype(float)
+            self._scanned[:, :2] = transform(motion.pose_at(cloud.stamp_ns), cloud.points[:, :2])
+        scanned = self._scanned.astype(np.float32)
+        scanned[:, :2] = transform(inverse(motion.pose), self._scanned[:, :2])
         if sight is None:
-            self._listen(inputs)
+            self._listen(inputs, scanned)
             return self._brake_early(now_ns, target)
-        seen = self._around(sight) if isinstance(sight, Cloud) else sight
+        seen = scanned if isinstance(sight, Cloud) else sight
         answer = self.reflex.look(seen, sight.stamp_ns, motion, target, self._cache, self._blocked)
         if not answer.is_finite:
             # Passed on for the writer to refuse. The shield's comparisons would mean nothing.
             insight = Insight(sight.stamp_ns, 0.0, 0.0, fault="the network's answer is not a number")
             return {topics.POLICY_COMMAND: [Drive(sight.stamp_ns, math.nan, math.nan)], topics.INSIGHT: [insight]}
         x, y, error, obstacle = answer.columns.T
+        obstacle = (obstacle > 0) & ~overruled(answer.columns, self._cameras, self._known())
         columns = np.column_stack([x, y, np.zeros_like(x), np.where(obstacle, error, np.float32(np.inf))])
         if self._sight_topic == topics.VIEWS:
-            self._shield.observe(columns[obstacle > 0], motion.pose)
-        self._listen(inputs)
+            self._shield.observe(columns[obstacle], motion.pose)
+        self._listen(inputs, scanned)
         wish = self._decide(now_ns)
         self._sent = Drive(sight.stamp_ns, *self._limited(now_ns, target)).rounded()
 
@@ -116,22 +124,16 @@ class Policy:
             self.reflex.forget()
             self._blocked = self._paused = self._arrived = False
 
-    def _around(self, cloud: Cloud) -> Array:
-        """Its rows, seen from where the car is now."""
-        rows = cloud.points.copy()
-        rows[:, :2] = transform(self._motion.shift(cloud.stamp_ns), rows[:, :2])
-        return rows
+    def _known(self) -> Array:
+        """The ends of the edges that the grid is sure of, in base_link."""
+        edges = self._outline.edges
+        return transform(inverse(self._motion.pose), edges[edges[:, 5] < SURE_M, :4].reshape(-1, 2))
 
-    def _listen(self, inputs: Mail) -> None:
-        pose = self._motion.pose
-        if cloud := newest(inputs, topics.SURROUNDINGS, None):
-            self._scanned = transform(self._motion.pose_at(cloud.stamp_ns), cloud.points[:, :2])
-            self._scanned_errors = cloud.points[:, 3]
-        ranged = np.column_stack([transform(inverse(pose), self._scanned), self._scanned_errors])
+    def _listen(self, inputs: Mail, scanned: Array) -> None:
+        pose, ranged = self._motion.pose, scanned[:, [0, 1, 3]]
         if self._ranges:
-            self._ranges.hear(
-                inputs[topics.RANGES], self._motion, np.vstack([self._shield.seen_in_odom(), self._scanned])
-            )
+            known = np.vstack([self._shield.seen_in_odom(), self._scanned[:, :2]])
+            self._ranges.hear(inputs[topics.RANGES], self._motion, known)
             ranged = np.concatenate([ranged, np.insert(self._ranges.points(pose), 2, ECHO_ERROR_M, 1)])
         self._shield.add(ranged, pose)
 

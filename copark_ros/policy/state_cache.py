@@ -1,7 +1,5 @@
 """The dynamic state cache: a summary of the manoeuvre so far, refreshed every 50 ms."""
 
-import math
-
 import numpy as np
 
 from copark_ros.core import topics
@@ -15,7 +13,7 @@ PERIOD_NS = 50 * MILLISECOND
 
 class StateCache:
     def __init__(self, settings: Settings) -> None:
-        self._radius_m = settings.vehicle.wheelbase_m / math.tan(settings.vehicle.max_steer_rad)
+        self._radius_m = 1 / settings.vehicle.lock_bend
         self._cache = np.zeros(cv.SIZE)
         self._motion, self._status = Motion(NEVER_NS), Status(NEVER_NS)
         self._insight = Insight(NEVER_NS, RAY_RANGE_M, RAY_RANGE_M)

@@ -23,6 +23,7 @@ from copark_ros.ros.host import LAST_BRAKING_S
 from copark_ros.ros.journal import BAG_NAMES, JOURNAL_QOS, JOURNAL_TOPIC, Journal, Step, unpack
 from copark_ros.ros.node import on_ending_signal, ros_node
 from copark_ros.stack.graph import GRAPH
+from copark_ros.stack.lockstep import Witness
 from copark_ros.stack.supervisor import CANCELLED
 
 BEFORE_NS, AFTER_NS = 10 * SECOND, SECOND
@@ -137,9 +138,7 @@ def serve(settings: Settings, folder: Path, record: bool, raw_frames: bool) -> N
 
 
 @contextmanager
-def lockstep_recording(
-    settings: Settings, bag: Path, raw_frames: bool = False, **notes: str
-) -> Iterator[Callable[[str, int, Mail, Mail], None]]:
+def lockstep_recording(settings: Settings, bag: Path, raw_frames: bool = False, **notes: str) -> Iterator[Witness]:
     """Gives a witness for `LockStep`."""
     journals = {entry.name: Journal(settings, entry.name, raw_frames) for entry in GRAPH}
     with closing(BagWriter(bag, Description(settings), raw_frames, **notes)) as writer:

@@ -17,6 +17,7 @@ from mcap.stream_reader import StreamReader
 from pydantic import BaseModel
 
 from copark_ros.core.files import InputError, load_yaml
+from copark_ros.core.topics import absolute
 
 STORAGE_SUFFIXES = (".mcap", ".db3", ".zstd")
 LARGEST_RECORD_BYTES = 2**30
@@ -52,10 +53,6 @@ class _Information(BaseModel):
 
 class _Metadata(BaseModel):
     rosbag2_bagfile_information: _Information
-
-
-def _absolute(topic: str) -> str:
-    return "/" + topic.removeprefix("/")
 
 
 def _storage_files(folder: Path) -> list[Path]:
@@ -94,7 +91,7 @@ class Bag:
         if self._information is None:
             return {message.topic: message.kind for message in self.messages()}
         listed = self._information.topics_with_message_count or []
-        return {_absolute(t.topic_metadata.name): t.topic_metadata.type for t in listed if t.message_count}
+        return {absolute(t.topic_metadata.name): t.topic_metadata.type for t in listed if t.message_count}
 
     def preamble(self) -> Iterator[Any]:
         """The MCAP records before the first message."""
@@ -151,7 +148,7 @@ def _mcap(stream: IO[bytes]) -> Iterator[Message]:
             if isinstance(record, records.Message):
                 yield Message(*channels[record.channel_id], record.log_time, record.data, record.sequence)
             elif isinstance(record, records.Channel):
-                channels[record.id] = _absolute(record.topic), kinds[record.schema_id]
+                channels[record.id] = absolute(record.topic), kinds[record.schema_id]
             elif isinstance(record, records.Schema):
                 kinds[record.id] = record.name
             elif isinstance(record, records.DataEnd):
@@ -163,7 +160,7 @@ def _mcap(stream: IO[bytes]) -> Iterator[Message]:
 
 def _sqlite(uri: str) -> Iterator[Message]:
     with closing(sqlite3.connect(uri, uri=True)) as database:
-        known = {n: (_absolute(name), kind) for n, name, kind in database.execute("SELECT id, name, type FROM topics")}
+        known = {n: (absolute(name), kind) for n, name, kind in database.execute("SELECT id, name, type FROM topics")}
         for topic, time_ns, data in database.execute(
             "SELECT topic_id, timestamp, data FROM messages ORDER BY timestamp, id"
         ):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from copark_ros.core import topics
@@ -18,14 +18,12 @@ from copark_ros.ros import can_frames
 from copark_ros.ros.journal import BAG_NAMES, type_name
 from copark_ros.ros.wires import COMPRESSED, wires
 from copark_ros.stack.graph import CAR_OUTPUTS
-from copark_ros.stack.lockstep import LockStep
+from copark_ros.stack.lockstep import LockStep, Witness
 
 TICK_NS, LONGEST_SILENCE_NS = 10 * MILLISECOND, 5 * SECOND
 IMAGE_KINDS = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 WORDS = {name: name for name in CAMERAS} | {"rear": "rear|back"}
 OPTIONAL = (topics.GOAL, topics.JOY)
-
-Witness = Callable[[str, int, Mail, Mail], None]
 
 
 class Need(NamedTuple):
@@ -52,7 +50,7 @@ def _needs(settings: Settings) -> Iterator[Need]:
 def match_topics(bag: Bag, settings: Settings, remaps: list[str]) -> dict[str, Need]:
     """By the bag's topic. A name is guessed only where exactly one topic fits."""
     held, needs = bag.topics(), list(_needs(settings))
-    renamed = {ours: "/" + theirs.removeprefix("/") for ours, _, theirs in (each.partition(":=") for each in remaps)}
+    renamed = {ours: topics.absolute(theirs) for ours, _, theirs in (each.partition(":=") for each in remaps)}
     for ours in set(renamed) - {need.name for need in needs}:
         raise InputError(f"--remap {ours}: write OURS:=THEIRS, where OURS is one of {', '.join(n.name for n in needs)}")
     found, missing = {}, []

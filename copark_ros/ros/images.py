@@ -53,11 +53,9 @@ def raw_pixels(message: Any) -> Array:
 
 
 def decompressed_pixels(message: Any) -> Array:
-    """From a `sensor_msgs/CompressedImage`. A calibration is of the sensor's own rows, so EXIF must not turn them."""
-    import cv2
+    """From a `sensor_msgs/CompressedImage`."""
+    from copark_ros.sensing.pictures import decoded
 
-    data = np.frombuffer(message.data, np.uint8)
-    pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if len(data) else None
-    if pixels is None:
+    if (pixels := decoded(message.data)) is None:
         raise InputError(f"cannot decode the format {message.format!r:.40}; set the camera driver to JPEG or PNG")
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return pixels

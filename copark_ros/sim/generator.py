@@ -34,8 +34,7 @@ class _Lot:
         self.obstacles: list[tuple[str, Array, float]] = []
         self.slots: list[Array] = []
         # Aisles are built for the cars that use them.
-        turning = vehicle.wheelbase_m / math.tan(vehicle.max_steer_rad)
-        self.scale = max(0.85, vehicle.length_m / 4.7, (vehicle.length_m + turning) / 8.62)
+        self.scale = max(0.85, vehicle.length_m / 4.7, (vehicle.length_m + 1 / vehicle.lock_bend) / 8.62)
 
     def box(self, kind: str, pose: Pose, length: float, width: float, height: float) -> None:
         self.obstacles.append((kind, rectangle(pose, (0, length / 2, width / 2)), height))

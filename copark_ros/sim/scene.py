@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from copark_ros.core.files import InputError, load_json
+from copark_ros.core.files import InputError, listed, load_json
 from copark_ros.core.geometry import Array, Pose, rectangle, relative, transform
 from copark_ros.core.vehicle import Vehicle
 
@@ -115,12 +115,5 @@ def load_scene(path: Path) -> Scene:
 
 def load_scenes(path: Path) -> dict[str, Scene]:
     """A scene file, or every one in a folder, by file name."""
-    files = [path]
-    if path.is_dir():
-        files = sorted(f for f in path.iterdir() if f.suffix.lower() == ".json" and not f.name.startswith("."))
-    if not files:
-        raise InputError(f"{path}: holds no .json scenes; make some with `copark scenes`")
-    scenes = {file.stem: load_scene(file) for file in files}
-    if len(scenes) < len(files):
-        raise InputError(f"{path}: two scenes differ only in the case of .json; rename one")
-    return scenes
+    files = listed(path, (".json",), ".json scenes; make some with `copark scenes`")
+    return {name: load_scene(file) for name, file in files.items()}

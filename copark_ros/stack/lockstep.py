@@ -7,6 +7,10 @@ from copark_ros.core.messages import Mail
 from copark_ros.core.settings import Settings
 from copark_ros.stack.graph import GRAPH, INBOX_SIZE
 
+Witness = Callable[
+    [str, int, Mail, Mail], None
+]  # is told of every step: the node, the time, its inputs and its outputs
+
 
 class SteppedHost(Protocol):
     def tick(self, now_ns: int, inputs: Mail) -> Mail:
@@ -14,9 +18,7 @@ class SteppedHost(Protocol):
 
 
 class LockStep:
-    """`witness` is told of every step: the node, the time, its inputs and its outputs."""
-
-    def __init__(self, settings: Settings, witness: Callable[[str, int, Mail, Mail], None] | None = None) -> None:
+    def __init__(self, settings: Settings, witness: Witness | None = None) -> None:
         self._witness = witness
         self.components = {entry.name: entry.build(settings) for entry in GRAPH}
         self._inboxes: dict[str, dict[str, list[Any]]] = {e.name: {topic: [] for topic in e.inputs} for e in GRAPH}

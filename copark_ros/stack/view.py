@@ -22,12 +22,13 @@ from copark_ros.core.messages import (
 )
 from copark_ros.core.settings import Settings
 from copark_ros.core.vehicle import CAMERAS
+from copark_ros.planning.path import Path
 from copark_ros.sensing.view import camera_positions
 
 WHITE, GREEN, AMBER, RED, BLUE = (0.9, 0.9, 0.9), (0.2, 0.8, 0.4), (1.0, 0.7, 0.1), (1.0, 0.25, 0.2), (0.3, 0.6, 1.0)
 COLOURS = {State.NOT_READY: AMBER, State.PAUSED: AMBER, State.STOPPED: RED, State.PARKED: GREEN}
 EVERY_NTH_COLUMN = 4
-AHEAD_S = 2.5
+AHEAD_S, PATH_STEP_M = 2.5, 0.3
 
 
 def _outline(pose: Pose, hull: Hull) -> Array:
@@ -69,9 +70,7 @@ class View:
         """Where the leading bumper's middle goes if the command is held. It is drawn whether armed or not."""
         bend, (centre, half_length, _) = math.tan(command.steer_rad) / self._wheelbase_m, self._hull
         bumper = (centre + math.copysign(half_length, command.speed_mps), 0)
-        travels = np.linspace(0, AHEAD_S * command.speed_mps, 12)
-        chords, turns = travels * np.sinc(travels * bend / math.tau), travels * bend
-        poses = zip(chords * np.cos(turns / 2), chords * np.sin(turns / 2), turns, strict=True)
+        poses = Path((0.0, 0.0, 0.0), ((bend, AHEAD_S * command.speed_mps),)).poses(PATH_STEP_M)
         return np.array([transform(pose, bumper) for pose in poses])
 
     @staticmethod

@@ -11,7 +11,7 @@ from copark_ros.planning import moves
 from copark_ros.planning.footprint import TILES, Field, clear_tiles, keep_clear
 from copark_ros.planning.joining import NEVER, change_cost
 from copark_ros.planning.planner import Attempt, NoPathError, Search
-from copark_ros.planning.reeds_shepp import MOST_ARCS
+from copark_ros.planning.reeds_shepp import MOST_ARCS, MOST_WORDS
 from copark_ros.planning.sensed import LOCK_SHARE
 from copark_ros.sim.scene import Scene
 
@@ -73,7 +73,8 @@ def _field(courses: Courses, scene: int, tiles: Array, pool: Array) -> Field:
     car = courses.cars[scene]
     clear_tiles(tiles)
     edges = courses.edges[courses.first_edge[scene] : courses.first_edge[scene + 1]]
-    return Field(edges, tiles, pool, (car[0], car[1], car[2]), car[4])
+    scratch = np.empty((MOST_WORDS, MOST_ARCS, 2)), np.empty(MOST_WORDS)
+    return Field(edges, tiles, pool, (car[0], car[1], car[2]), car[4], *scratch)
 
 
 @njit(fastmath=True)

@@ -6,7 +6,8 @@ import onnx
 import torch
 from torch import nn
 
-from copark_ros.policy.network import open_model
+from copark_ros.core.models import open_model
+from copark_ros.policy.interface import FORMAT
 from copark_ros.training.driver import Driver
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import Samples
@@ -15,7 +16,7 @@ from copark_ros.training.vision_data import Samples
 @torch.no_grad()
 def reopen(path: Path, typical: Samples) -> tuple[Vision, Driver]:
     """Export folds each batch norm into its convolution. They are split again, with the statistics of `typical`."""
-    open_model(path)
+    open_model(path, FORMAT)
     stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in onnx.load(path).graph.initializer}
     vision, driver = Vision().eval(), Driver()
     norms = {name: module for name, module in vision.named_modules() if isinstance(module, nn.BatchNorm2d)}

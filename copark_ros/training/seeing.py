@@ -1,7 +1,5 @@
 """Supervised training of the vision network."""
 
-import logging
-import time
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,33 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
+from copark_ros.training.lessons import HELD_BACK, Lessons, study
 from copark_ros.training.ppo import training_scene
 from copark_ros.training.vision import BINS, Vision, to_bins
 from copark_ros.training.vision_data import PoseSource, Samples, render
-
-log = logging.getLogger(__name__)
 
 LABEL_SPREAD_BINS = 0.55
 
 
 @dataclass(frozen=True)
-class SeeingSettings:
-    """Training draws from a pool of shards. New ones keep replacing the oldest, so nothing is stored on disk."""
-
-    name: str = "see"
-    steps: int = 30_000
-    batch: int = 64
-    rate: float = 2e-3
-    last_rate_share: float = 0.3
-    shard_scenes: int = 50
-    pool_shards: int = 80
-    steps_per_shard: int = 125
+class SeeingSettings(Lessons):
     most_patches: int = 7  # painted on the ground of a scene
     kept_share: float = 1.0  # of each shard: mostly the views that the network gets most wrong
-    seed: int = 0
-    own_scenes: tuple[Scene, ...] = ()
 
 
 def shard(settings: SeeingSettings, number: int, poses: PoseSource) -> Samples:
@@ -46,16 +30,13 @@ def shard(settings: SeeingSettings, number: int, poses: PoseSource) -> Samples:
     return render(scenes, poses(scenes, seed), seed, settings.most_patches)
 
 
-def _batch(pool: list[Samples], size: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-    picks = [(pool[n], rng.integers(len(pool[n].views))) for n in rng.integers(len(pool), size=size)]
-    views, mounting, ranges = (torch.from_numpy(np.array([shard[k][at] for shard, at in picks])) for k in range(3))
-    half = size // 2
+def _loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tensor:
+    views, mounting, ranges = batch
+    half = len(views) // 2
     views[:half], ranges[:half] = views[:half].flip(2), ranges[:half].flip(1)
-    contrast = torch.from_numpy(rng.uniform(0.75, 1.3, (size, 1, 1, 1))).float()
-    return Vision.normalise(views) * contrast, mounting, ranges
-
-
-def _loss(logits: Tensor, ranges: Tensor) -> Tensor:
+    images = Vision.normalise(views) * torch.from_numpy(rng.uniform(0.75, 1.3, (len(views), 1, 1, 1))).float()
+    with learning.mixed_precision():
+        logits = vision(images, mounting)
     label = (-0.5 * ((torch.arange(BINS) - to_bins(ranges)[..., None]) / LABEL_SPREAD_BINS).square()).softmax(-1)
     # What is near decides whether the car touches it.
     weight = 0.3 + 1.5 / (1 + ranges.square() / 2)
@@ -100,36 +81,11 @@ def describe(vision: Vision, samples: Samples) -> str:
 def train_vision(checkpoint: Path, settings: SeeingSettings, poses: PoseSource, start_from: Path | None = None) -> None:
     torch.manual_seed(settings.seed)
     vision = Vision()
-    hidden = [
-        each for name, each in vision.named_parameters() if each.dim() == 4 and name not in ("place", "head.weight")
-    ]
-    optimiser = learning.Optimiser(vision, hidden, settings.rate, decay=0.03)
     if start_from:
         learning.load(start_from, vision)
-    done = learning.load(checkpoint, vision, optimiser)["step"] if checkpoint.exists() else 0
-    if done >= settings.steps:
-        return
-    held_back, rng = shard(settings, -1, poses), np.random.default_rng((settings.seed, done))
 
-    def fresh(number: int) -> Samples:
-        return _hardest(vision, shard(settings, number, poses), settings.kept_share, rng)
+    def fresh(number: int, rng: np.random.Generator) -> Samples:
+        share = 1.0 if number == HELD_BACK else settings.kept_share
+        return _hardest(vision, shard(settings, number, poses), share, rng)
 
-    head_start = settings.pool_shards // 5
-    made = head_start + done // settings.steps_per_shard
-    pool = [fresh(number) for number in range(made - head_start, made + 1)]
-    started = time.monotonic()
-    for step in range(done + 1, settings.steps + 1):
-        if step % settings.steps_per_shard == 0:
-            pool = [*pool, fresh(head_start + step // settings.steps_per_shard)][-settings.pool_shards :]
-        images, mounting, ranges = _batch(pool, settings.batch, rng)
-        with learning.mixed_precision():
-            logits = vision(images, mounting)
-        optimiser.step(
-            _loss(logits, ranges), min(step / 100, 1 - (1 - settings.last_rate_share) * step / settings.steps)
-        )
-        if step % 1000 == 0 or step == settings.steps:
-            learning.save(checkpoint, vision, optimiser, step=step)
-            rate = (step - done) * settings.batch / (time.monotonic() - started)
-            log.info(
-                "%s %d/%d, %.0f views/s: %s", settings.name, step, settings.steps, rate, describe(vision, held_back)
-            )
+    study(checkpoint, vision, settings, fresh, _loss, describe)

@@ -22,7 +22,7 @@ def to_metres(bins: Tensor) -> Tensor:
     return BIN_OFFSET_M * ((bins * BIN_STEP).exp() - 1)
 
 
-def _layer(before: int, after: int, kernel: tuple[int, int], stride: tuple[int, int], dilation: int = 1) -> nn.Module:
+def layer(before: int, after: int, kernel: tuple[int, int], stride: tuple[int, int], dilation: int = 1) -> nn.Module:
     padding = ((kernel[0] - 1) // 2, dilation * (kernel[1] - 1) // 2)
     convolution = nn.Conv2d(before, after, kernel, stride, padding, (1, dilation), bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
@@ -34,13 +34,13 @@ class Vision(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.image = nn.Sequential(
-            _layer(3, 32, (4, 4), (2, 2)), _layer(32, 32, (3, 3), (2, 1)), _layer(32, 64, (3, 3), (2, 1))
+            layer(3, 32, (4, 4), (2, 2)), layer(32, 32, (3, 3), (2, 1)), layer(32, 64, (3, 3), (2, 1))
         )
         self.fold = nn.Conv2d(64, WIDTH, (ROWS // 8, 1), bias=False)
         self.place = nn.Parameter(torch.zeros(1, WIDTH, 1, COLUMNS // 2))
         self.mounting = nn.Linear(2, WIDTH)
         self.context = nn.Linear(WIDTH, WIDTH)
-        self.neighbours = nn.ModuleList(_layer(WIDTH, WIDTH, (1, 3), (1, 1), gap) for gap in (1, 2, 4, 8, 2, 1))
+        self.neighbours = nn.ModuleList(layer(WIDTH, WIDTH, (1, 3), (1, 1), gap) for gap in (1, 2, 4, 8, 2, 1))
         self.head = nn.Conv2d(WIDTH, 2 * BINS, 1)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -55,8 +55,8 @@ class Vision(nn.Module):
         placed = self.mounting((mounting - torch.tensor([0.9, 0.5])) * torch.tensor([6.0, 1.0]))
         x = self.fold(self.image(images))
         x = x + self.place.to(x.dtype) + placed[:, :, None, None]
-        for n, layer in enumerate(self.neighbours):
-            x = x + layer(x)
+        for n, each in enumerate(self.neighbours):
+            x = x + each(x)
             if n == 2:
                 x = x + self.context(x.mean((2, 3)))[:, :, None, None]
         return self.head(x).permute(0, 2, 3, 1).reshape(-1, COLUMNS, BINS).float()

@@ -85,7 +85,7 @@ def test_a_reckless_driver_never_touches_a_post(settings, seed):
         throttle, brake, trim = press(Pedals(), 0.0 if waiting else target, speed, 0.0, trim, 0.01)
         delayed.append(steer)
         dyn.advance(state, plant, delayed.pop(0), throttle, brake, gear, 0.01)
-    assert shapely.distance(poses, shapely.MultiPoint(posts)).min() > 0.035
+    assert shapely.distance(poses, shapely.MultiPoint(posts)).min() > 0.04
     assert poses[0] != poses[-1]
 
 

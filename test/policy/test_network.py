@@ -4,9 +4,10 @@ import shapely
 
 from copark_ros.core.files import InputError
 from copark_ros.core.geometry import rectangle, transform
+from copark_ros.core.models import open_model
 from copark_ros.core.vehicle import surround_rig
 from copark_ros.policy.interface import MEMORY_SIZE
-from copark_ros.policy.network import Network, open_model
+from copark_ros.policy.network import Network
 from copark_ros.sensing.resample import Resampler
 from copark_ros.sim.cameras import Cameras
 from copark_ros.sim.generator import generate
@@ -31,4 +32,4 @@ def test_the_shipped_network_puts_near_obstacles_where_they_are(settings, index,
 def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "bad.onnx").write_text("not a model")
     with pytest.raises(InputError, match=r"bad\.onnx: not a readable ONNX model"):
-        open_model(tmp_path / "bad.onnx")
+        open_model(tmp_path / "bad.onnx", "1")

@@ -46,6 +46,7 @@ def test_with_nothing_changed_every_byte_is_the_same(replay, kit):
     [
         (ONE_PERCENT[1], "kinematic_adapter", "command.steer_rad"),
         ("adapter.dead_band_deg=1.515", "kinematic_adapter", "command.steer_rad"),
+        ("chassis.steering_wheel_lock_deg=454.5", "kinematic_adapter", "command.steer_rad"),
         ("chassis.creep_mps2=0.4545", "can_writer", "can.Command."),
         ("chassis.brake_mps2=8.08", "can_writer", "can.Command.Brake"),
         ("chassis.pulse_m=0.02121", "motion_fusion", "motion."),

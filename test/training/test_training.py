@@ -6,10 +6,11 @@ torch = pytest.importorskip("torch")
 
 from copark_ros.core.files import InputError
 from copark_ros.core.geometry import hull_ray
+from copark_ros.core.models import open_model
 from copark_ros.core.settings import PolicySettings
 from copark_ros.planning import moves
-from copark_ros.policy.interface import HYBRID_FORMAT, MEMORY_SIZE
-from copark_ros.policy.network import Network, open_model
+from copark_ros.policy.interface import FORMAT, HYBRID_FORMAT, MEMORY_SIZE
+from copark_ros.policy.network import Network
 from copark_ros.sim.scene import Obstacle
 from copark_ros.training import driving_env, hybrid_env, learning, ppo, recipe, sac, seeing, vision, vision_data
 from copark_ros.training.driver import Driver
@@ -143,4 +144,4 @@ def test_the_hybrid_policy_learns_and_its_export_answers_as_its_actor_does(tmp_p
     logits = open_model(tmp_path / "hybrid.onnx", HYBRID_FORMAT).run(None, {"features": seen.numpy()})[0]
     assert logits == pytest.approx(agent(seen).detach().numpy(), abs=1e-4)
     with pytest.raises(InputError, match="not a CoPark model of format 1"):
-        open_model(tmp_path / "hybrid.onnx")
+        open_model(tmp_path / "hybrid.onnx", FORMAT)
