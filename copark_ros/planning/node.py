@@ -8,7 +8,7 @@ from copark_ros.core.settings import Settings
 from copark_ros.planning.planner import Attempt, NoPathError, Search, load_kernels
 from copark_ros.planning.sensed import CLEARANCES_M, LOCK_SHARE, usable_edges
 
-SLICE_STEPS = 5000
+SLICE_STEPS = 10_000
 QUICK_STEPS, LAST_STEPS = 12_000, 25_000
 POLISH_STEPS, CONTENT_WITH = 4000, 2  # a gear change takes the car far longer than these steps do
 HEALTH_NS = 90 * MILLISECOND

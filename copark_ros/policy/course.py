@@ -39,7 +39,7 @@ class Course:
         self.path: Path | None = None  # from the beginning of the present leg
         self.legs_driven, self._ending = 0, False
         self.complete = self.finished = False  # the path goes all the way; such a path has been driven
-        self._backing_m = 0.0  # how much of the first leg backs off
+        self.backing_m = 0.0  # how much of the first leg backs off
 
     @property
     def travelled_m(self) -> float:
@@ -62,7 +62,7 @@ class Course:
         self.complete &= bool(self._legs)
 
     def _give_up(self, instead: Path | None, travelled_m: float = 0.0) -> None:
-        self.complete, self._backing_m = False, 0.0
+        self.complete, self.backing_m = False, 0.0
         self.follow(instead, travelled_m)
         self._on_failure()
 
@@ -89,7 +89,7 @@ class Course:
         """A path that a new outline crosses is cut to what the car needs to stop."""
         if not self.path or situation.outline.stamp_ns == self._checked_ns:
             return
-        self._checked_ns, from_m = situation.outline.stamp_ns, max(self.travelled_m, self._backing_m)
+        self._checked_ns, from_m = situation.outline.stamp_ns, max(self.travelled_m, self.backing_m)
         ahead = self.path.split(from_m)[1].split(CHECKED_M)[0]
         free_m = free_travel(self.field(situation, ahead.start, self.clearances_m[-1]), ahead)
         if free_m is None:
@@ -115,7 +115,7 @@ class Course:
             if abs(motion.speed_mps) < STOPPED_MPS:
                 if situation.blocked and tracker.travelled_m < END_M:
                     self._note_bumps(situation)
-                self.legs_driven, self._backing_m, complete = self.legs_driven + 1, 0.0, self.complete
+                self.legs_driven, self.backing_m, complete = self.legs_driven + 1, 0.0, self.complete
                 self._set_legs(self._legs[1:])
                 self.finished |= complete and not self.path
             return steer_rad, 0.0
@@ -138,7 +138,7 @@ class Course:
         arcs = [(math.tan(situation.motion.steer_rad) / self._vehicle.wheelbase_m, back_m), (0.0, back_m)]
         if math.hypot(x, y) < IN_SLOT_M:
             arcs = [(min(lock, max(-lock, -heading / back_m)), back_m), (0.0, -back_m), *arcs[::-1]]
-        bumps = np.column_stack([self.bumps, self.bumps, np.zeros(len(self.bumps))])
+        bumps = usable_edges(np.empty((0, 6)), self.bumps, self._vehicle.hull, pose, pose)
         # The grid is heeded only by half, since the shield keeps its own margin from what is really there.
         fields = (
             self.field(situation, pose, self.clearances_m[-1] / 2),
@@ -148,7 +148,7 @@ class Course:
         for field in fields:
             paths = [path if (free_m := free_travel(field, path)) is None else path.split(free_m)[0] for path in paths]
         self._give_up(chosen := max(paths, key=lambda path: min(path.length_m, BACK_OFF_M / 2)))
-        self._unblocked_ns, self._backing_m = situation.now_ns, chosen.length_m
+        self._unblocked_ns, self.backing_m = situation.now_ns, chosen.length_m
 
     def _note_bumps(self, situation: Situation) -> None:
         points, self._bumped_ns = situation.points[:, :2].astype(float), situation.now_ns

@@ -11,7 +11,7 @@ from copark_ros.policy.pilot import Situation, Wish
 MOVED_M, STANDING_NS, PUSHING_NS = 0.1, 5 * SECOND, 8 * SECOND
 GAIN_M, GAIN_SHARE, NO_GAIN_NS = 0.05, 0.1, 45 * SECOND
 PLANNER_NO_GAIN_NS, NO_PATH_NS = 70 * SECOND, 3 * SECOND
-MOST_NUDGES, NUDGE_M = 2, 0.3
+MOST_NUDGES = 2
 METRES_A_RADIAN, ASTRAY_M = 2.5, 12.0
 
 
@@ -31,7 +31,7 @@ class Handover:
 
     def _begin(self, situation: Situation, planned: bool) -> None:
         self._moved_ns = self._gained_ns = situation.now_ns
-        self._moved_at = self._began_at = situation.motion.pose
+        self._moved_at = situation.motion.pose
         self._least_m, self._planned, self._begun, self._hindered = math.inf, planned, True, False
         self._assisted |= planned
         self._follower.forget()
@@ -39,12 +39,13 @@ class Handover:
     def decide(self, situation: Situation) -> Wish:
         if not situation.armed:
             return situation.reflex
-        self._blocked_ns = situation.now_ns if situation.blocked else self._blocked_ns
+        if situation.blocked and situation.reflex.speed_mps and not self._planned:
+            self._blocked_ns, self._blocked_way = situation.now_ns, math.copysign(1.0, situation.reflex.speed_mps)
         if not self._begun:
             self._begin(situation, planned=False)
         elif self._has_stalled(situation):
             self._swap(situation)
-        elif self._nudging and moved_m(self._began_at, situation.motion.pose) > NUDGE_M:
+        elif self._nudging and not self._follower.backing_off:
             self._nudging = False
             self._begin(situation, planned=False)
         wish = self._follower.decide(situation) if self._planned else situation.reflex
@@ -53,14 +54,14 @@ class Handover:
 
     def _swap(self, situation: Situation) -> None:
         """A blocked network gets only nudges for as long as they help, since it parks better than the planner."""
-        blocked = not self._planned and situation.now_ns - self._blocked_ns < STANDING_NS
+        blocked = not self._planned and self._moved_ns <= situation.now_ns - STANDING_NS < self._blocked_ns
         if _to_go_m(situation) < self._stalled_at_m - 2 * GAIN_M:
             self._nudges, self._stalled_at_m = 0, _to_go_m(situation)
         self._nudging = blocked and self._nudges < MOST_NUDGES
         self._nudges += self._nudging
         self._begin(situation, not self._planned)
         if blocked:
-            self._follower.back_off(situation)
+            self._follower.back_off(situation, self._blocked_way)
 
     def _has_stalled(self, situation: Situation) -> bool:
         now_ns, pose, to_go_m = situation.now_ns, situation.motion.pose, _to_go_m(situation)

@@ -33,7 +33,7 @@ from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
 from copark_ros.policy.pilot import Pilot, Reactive, Situation, Wish
 from copark_ros.policy.reflex import Reflex
-from copark_ros.sensing.overlap import SURE_M, overruled
+from copark_ros.sensing.overlap import Overlap
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
 from copark_ros.sensing.view import camera_positions
 
@@ -59,7 +59,7 @@ class Policy:
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
         self._scanned = np.empty((0, 4))  # the LiDARs' `Cloud` rows, in odom
-        self._cameras = camera_positions(settings.cameras)
+        self._overlap = Overlap(camera_positions(settings.cameras))
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
         self._shown: Path | None = None
         self._wish = Wish(0.0, 0.0)
@@ -88,10 +88,11 @@ class Policy:
             insight = Insight(sight.stamp_ns, 0.0, 0.0, fault="the network's answer is not a number")
             return {topics.POLICY_COMMAND: [Drive(sight.stamp_ns, math.nan, math.nan)], topics.INSIGHT: [insight]}
         x, y, error, obstacle = answer.columns.T
-        obstacle = (obstacle > 0) & ~overruled(answer.columns, self._cameras, self._known())
+        if self._sight_topic == topics.VIEWS:
+            obstacle = obstacle * ~self._overlap.overruled(answer.columns, motion.pose)
         columns = np.column_stack([x, y, np.zeros_like(x), np.where(obstacle, error, np.float32(np.inf))])
         if self._sight_topic == topics.VIEWS:
-            self._shield.observe(columns[obstacle], motion.pose)
+            self._shield.observe(columns[obstacle > 0], motion.pose)
         self._listen(inputs, scanned)
         wish = self._decide(now_ns)
         self._sent = Drive(sight.stamp_ns, *self._limited(now_ns, target)).rounded()
@@ -118,16 +119,12 @@ class Policy:
         before, self._status = self._status, newest(inputs, topics.STATUS, self._status)
         if self._status.manoeuvre != before.manoeuvre:
             self.pilot.forget()
+            self._overlap.forget()
             if self._ranges:
                 self._ranges.forget()
         if self._status.manoeuvre != before.manoeuvre or not self._status.driving:
             self.reflex.forget()
             self._blocked = self._paused = self._arrived = False
-
-    def _known(self) -> Array:
-        """The ends of the edges that the grid is sure of, in base_link."""
-        edges = self._outline.edges
-        return transform(inverse(self._motion.pose), edges[edges[:, 5] < SURE_M, :4].reshape(-1, 2))
 
     def _listen(self, inputs: Mail, scanned: Array) -> None:
         pose, ranged = self._motion.pose, scanned[:, [0, 1, 3]]

@@ -1,42 +1,62 @@
-"""Where two cameras see the same ground, a near and sure look counts for more than a far and unsure one.
+"""A mirror camera sees only a sliver of what stands beyond the car's end, and can put it right beside the corner.
 
-A mirror looks along the flank at a shallow angle, and sees only a sliver of what stands beyond the car's end. So it
-often puts that too near, right beside the corner.
+The end cameras correct that, but only on ground that they have seen to be bare: a thin post looks just the same.
 """
+
+from collections import deque
 
 import numpy as np
 
-from copark_ros.core.geometry import Array
+from copark_ros.core.geometry import Array, Pose, compose, moved_m, transform
 from copark_ros.sensing import view
 
-SURE_M, UNSURE_M, CLEAR_M = 0.07, 0.1, 0.15
+SURE_M, UNSURE_M, CLEAR_M = 0.07, 0.18, 0.15
 NEIGHBOURS = 3  # columns to each side, since the cameras' bearings are a little off
-ON_RAY_M, ERRORS_BEHIND, KNOWN_M = 0.12, 3.5, 0.3
+ON_RAY_M, ERRORS_BEHIND = 0.2, 5.0
+LOOKS, LOOK_EVERY_M, NEAR_M = 30, 0.1, 2.0
+STRETCH = np.linspace(-1, 0, 4)  # in expected errors along the ray: where a real thing could be instead
 
 _RISING_RAD = -view.AZIMUTHS_RAD
 
 
-def _seen_past(places: Array, fan: Array) -> Array:
-    """`places` are seen from an end camera, and `fan` holds how far each of its columns is surely free."""
-    beside = np.searchsorted(_RISING_RAD, -np.angle(places))[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS)
-    return (places.real > 0) & (fan.take(beside, mode="clip").min(axis=1) > np.abs(places) + CLEAR_M)
+class Overlap:
+    def __init__(self, cameras: Array) -> None:
+        self._cameras, self._eyes = cameras[:2, :2].tolist(), np.repeat(cameras[:, :2] @ (1, 1j), view.COLUMNS)
+        self.forget()
 
+    def forget(self) -> None:
+        self._looks: deque[tuple[Pose, Array]] = deque(maxlen=LOOKS)  # the car, and how far each column was free
 
-def overruled(columns: Array, cameras: Array, known: Array) -> Array:
-    """Which of the network's `columns` are a mirror's guesses that an end camera corrects.
-
-    It does if it sees past the place, or sees the thing itself a little farther along the mirror's ray. A guess near
-    one of the `known` points, which were seen well before, stands.
-    """
-    places, eyes, errors = columns[:, :2] @ (1, 1j), np.repeat(cameras[:, :2] @ (1, 1j), view.COLUMNS), columns[:, 2]
-    rays, is_mirror, hit = places - eyes, np.arange(len(columns)) >= 2 * view.COLUMNS, columns[:, 3] > 0
-    guesses = np.flatnonzero(is_mirror & hit & (errors > UNSURE_M))
-    found = np.zeros(len(columns), bool)
-    if len(guesses):
-        free_m, guessed = (np.abs(rays) - 2 * errors).reshape(4, -1), places[guesses]
-        past = _seen_past(guessed - eyes[0], free_m[0]) | _seen_past(eyes[view.COLUMNS] - guessed, free_m[1])
-        behind = (places[~is_mirror & hit & (errors < SURE_M), None] - guessed) * np.exp(-1j * np.angle(rays[guesses]))
+    def overruled(self, columns: Array, car: Pose) -> Array:
+        """Which of the network's `columns` are a mirror's guesses at a thing that an end camera sees farther on."""
+        places, errors, hit = columns[:, :2] @ (1, 1j), columns[:, 2], columns[:, 3] > 0
+        rays, is_mirror = places - self._eyes, np.arange(len(columns)) >= 2 * view.COLUMNS
+        if len(self._looks) > 1 and moved_m(self._looks[-2][0], self._looks[-1][0]) < LOOK_EVERY_M:
+            self._looks.pop()
+        self._looks.append((car, (np.abs(rays) - 2 * errors).reshape(4, -1)))
+        guesses = np.flatnonzero(is_mirror & hit & (errors > UNSURE_M))
+        ways = np.exp(1j * np.angle(rays[guesses]))
+        behind = (places[~is_mirror & hit & (errors < SURE_M), None] - places[guesses]) / ways
         on_ray = (np.abs(behind.imag) < ON_RAY_M) & (behind.real > 0) & (behind.real < ERRORS_BEHIND * errors[guesses])
-        remembered = (np.abs((known @ (1, 1j))[:, None] - guessed) < KNOWN_M).any(axis=0)
-        found[guesses] = past | (on_ray.any(axis=0) & ~remembered)
-    return found
+        found, explained = np.zeros(len(columns), bool), on_ray.any(axis=0)
+        if explained.any():
+            guesses, ways = guesses[explained], ways[explained]
+            stretches = places[guesses, None] + (errors[guesses] * ways)[:, None] * STRETCH
+            found[guesses] = self._was_bare(transform(car, np.stack([stretches.real, stretches.imag], -1))).all(axis=1)
+        return found
+
+    def _was_bare(self, points: Array) -> Array:
+        """At the last near look that an end camera had at each point in odom."""
+        places = points @ (1, 1j)
+        bare = np.zeros(places.shape, bool)
+        for car, free_m in self._looks:
+            for end, camera in enumerate(self._cameras):
+                x, y, facing = compose(car, (*camera, view.FACING_RAD[end]))
+                seen = (places - complex(x, y)) * np.exp(-1j * facing)
+                if (looked := (seen.real > 0) & (np.abs(seen) < NEAR_M)).any():
+                    beside = np.searchsorted(_RISING_RAD, -np.angle(seen))[..., None] + np.arange(
+                        -NEIGHBOURS, NEIGHBOURS
+                    )
+                    past = free_m[end].take(beside, mode="clip").min(axis=-1) > np.abs(seen) + CLEAR_M
+                    bare = np.where(looked, past, bare)
+        return bare
