@@ -91,6 +91,16 @@ def run_plan(args: Namespace) -> int:
     return 0
 
 
+def run_slots(args: Namespace) -> int:
+    from copark_ros.harness.slot_files import find_in_files
+    from copark_ros.sensing.slots import SHIPPED_MODEL, SlotFinder
+
+    found = find_in_files(args.images, args.metres_per_pixel, args.out, SlotFinder(args.model or SHIPPED_MODEL))
+    slots = [slot for each in found.values() for slot in each]
+    print(f"{len(slots)} slots, {sum(slot.free for slot in slots)} of them free, in {len(found)} images: {args.out}")
+    return 0
+
+
 def run_scenes(args: Namespace) -> int:
     from copark_ros.sim.generator import generate
 
@@ -114,6 +124,8 @@ def run_scenes(args: Namespace) -> int:
 def run_train(args: Namespace) -> int:
     if not (math.isfinite(args.share) and args.share > 0):
         raise InputError(f"--share {args.share}: give a number above 0")
+    if args.stage == "slots" and args.scenes:
+        raise InputError("--scenes: the slot finder trains only on its own car parks; leave that out")
     if not importlib.util.find_spec("torch"):
         raise InputError("training needs PyTorch; run `uv run --extra train copark train ...`")
     from copark_ros.sim.scene import load_scenes
@@ -123,6 +135,8 @@ def run_train(args: Namespace) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     if args.stage == "hybrid" and not args.model:
         recipe.run_hybrid(args.out, args.share, args.seed, own)
+    elif args.stage == "slots" and not args.model:
+        recipe.run_slots(args.out, args.share, args.seed)
     elif args.model:
         recipe.carry_on(args.model, args.stage, args.out, args.share, args.seed, own)
     elif args.stage == "all":

@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -30,6 +31,14 @@ def _size(text: str) -> tuple[int, int]:
     if not match or not all(90 <= int(side) <= 2048 for side in match.groups()):
         raise argparse.ArgumentTypeError(f"give WIDTHxHEIGHT from 90 to 2048 pixels, such as 1280x720, not {text!r}")
     return int(match[1]), int(match[2])
+
+
+def _scale(text: str) -> float:
+    with suppress(ValueError, ZeroDivisionError):
+        above, _, below = text.partition("/")
+        if 0.001 <= (scale := float(above) / float(below or 1)) <= 0.1:
+            return scale
+    raise argparse.ArgumentTypeError(f"give 0.001 to 0.1 metres, such as 0.02 or 1/60, not {text!r}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -75,6 +84,12 @@ def _parser() -> argparse.ArgumentParser:
     plan.add_argument("--out", type=Path, required=True, metavar="DIR")
     plan.add_argument("--clearance", type=float, metavar="M", help="insist on this; default: 0.1, or failing that less")
 
+    slots = command("slots", "find painted slots in bird's-eye images that have the car in their middle")
+    slots.add_argument("images", type=Path, metavar="IMAGES", help="an image file or a folder of them")
+    slots.add_argument("--metres-per-pixel", type=_scale, required=True, metavar="M", help="such as 0.02 or 1/60")
+    slots.add_argument("--out", type=Path, required=True, metavar="DIR")
+    slots.add_argument("--model", type=Path, help="from `copark train slots`; default: the shipped one")
+
     scenes = command("scenes", "generate scenes", seeded)
     scenes.add_argument("--out", type=Path, required=True, metavar="DIR")
     scenes.add_argument("--count", type=_whole(1, 100_000), default=30, help="default: 30")
@@ -102,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("--save-baseline", action="store_true", help="keep the result of a bag that has only sensors")
 
     train = command("train", "train the policy from nothing, or resume", seeded)
-    stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "export", "hybrid"]
+    stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "export", "hybrid", "slots"]
     train.add_argument("stage", nargs="?", default="all", choices=stages)
     train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -11,7 +12,7 @@ from copark_ros.core.geometry import HULL_RAYS, RAY_RANGE_M, hull_ray
 from copark_ros.planning import moves
 from copark_ros.policy import interface
 from copark_ros.policy.cache_values import VALUES
-from copark_ros.sensing import view
+from copark_ros.sensing import slots, view
 from copark_ros.training.driver import Driver
 from copark_ros.training.vision import Vision
 
@@ -68,7 +69,16 @@ def export_hybrid(agent: nn.Module, path: Path) -> None:
     _write(agent.eval(), {"features": torch.zeros(1, moves.FEATURES)}, ("logits",), interface.HYBRID_FORMAT, path)
 
 
-def _write(graph: nn.Module, inputs: dict[str, Tensor], outputs: tuple[str, ...], kind: str, path: Path) -> None:
+def export_slots(network: nn.Module, path: Path) -> None:
+    """For pictures of any size, in whole coarse cells."""
+    sides = {axis: 2 * slots.CELL_PX * torch.export.Dim(f"cells_{axis}", min=2, max=1024) for axis in (0, 1)}
+    picture = torch.zeros(8 * slots.CELL_PX, 12 * slots.CELL_PX, 3, dtype=torch.uint8)
+    _write(network.eval(), {"picture": picture}, ("cells",), slots.FORMAT, path, dynamic_shapes=(sides,))
+
+
+def _write(
+    graph: nn.Module, inputs: dict[str, Tensor], outputs: tuple[str, ...], kind: str, path: Path, **options: Any
+) -> None:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             graph,
@@ -77,6 +87,7 @@ def _write(graph: nn.Module, inputs: dict[str, Tensor], outputs: tuple[str, ...]
             output_names=outputs,
             opset_version=18,
             verbose=False,
+            **options,
         )
     assert program is not None
     model = program.model_proto

@@ -20,11 +20,12 @@ from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
 from copark_ros.training.driver import Driver
 from copark_ros.training.driving_env import SCENE, DrivingEnv, Stakes, pack
-from copark_ros.training.export import export, export_hybrid
+from copark_ros.training.export import export, export_hybrid, export_slots
 from copark_ros.training.ppo import Observer, PpoSettings, train_driver
 from copark_ros.training.reopen import reopen
 from copark_ros.training.sac import SacSettings, train_hybrid
 from copark_ros.training.seeing import SeeingSettings, shard, train_vision
+from copark_ros.training.slot_finding import SLOTS, train_slots
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import POSES_PER_SCENE, wandering_poses
 
@@ -135,6 +136,13 @@ def run_hybrid(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     _begin(folder, share, seed, own)
     export_hybrid(train_hybrid(folder / "hybrid.pt", _scaled(SacSettings(), share, seed, own)), folder / "hybrid.onnx")
     log.info("wrote %s", folder / "hybrid.onnx")
+
+
+def run_slots(folder: Path, share: float, seed: int) -> None:
+    """The slot finder, which stands alone too."""
+    _begin(folder, share, seed, ())
+    export_slots(train_slots(folder / "slots.pt", _scaled(SLOTS, share, seed)), folder / "slots.onnx")
+    log.info("wrote %s", folder / "slots.onnx")
 
 
 def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:

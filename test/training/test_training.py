@@ -11,8 +11,21 @@ from copark_ros.core.settings import PolicySettings
 from copark_ros.planning import moves
 from copark_ros.policy.interface import FORMAT, HYBRID_FORMAT, MEMORY_SIZE
 from copark_ros.policy.network import Network
+from copark_ros.sensing import slots
 from copark_ros.sim.scene import Obstacle
-from copark_ros.training import driving_env, hybrid_env, learning, ppo, recipe, sac, seeing, vision, vision_data
+from copark_ros.training import (
+    driving_env,
+    hybrid_env,
+    learning,
+    ppo,
+    recipe,
+    sac,
+    seeing,
+    slot_data,
+    slot_finding,
+    vision,
+    vision_data,
+)
 from copark_ros.training.driver import Driver
 from copark_ros.training.export import export, export_hybrid
 from copark_ros.training.reopen import reopen
@@ -57,6 +70,32 @@ def test_vision_learns_and_resumes(tmp_path, monkeypatch):
     )
     error = network.decode(network(network.normalise(views), mounting))[0] - truth
     assert error[truth < 3].abs().median() < 0.3
+
+
+def test_slot_labels_read_back_as_the_slots_that_they_were_made_from():
+    corners = np.array([[2 + 7j, 2 + 4.5j, 7 + 5.5j, 7 + 8j], [2 + 4.5j, 2 + 2j, 7 + 3j, 7 + 5.5j]])
+    labels = slot_data._labels(corners, np.array([True, False]), np.ones((2, 2), bool))
+    found = sorted(slots.read_slots(labels), key=lambda slot: slot.left.imag)
+    assert [end for slot in found for end in slot[:2]] == pytest.approx([2 + 2j, 2 + 4.5j, 2 + 4.5j, 2 + 7j], abs=1e-5)
+    assert [slot.free for slot in found] == [True, False]
+    assert not slots.read_slots(slot_data._labels(corners, np.zeros(2, bool), np.array([[True, False], [False, True]])))
+    rng, pixels = np.random.default_rng(0), torch.zeros(1, 208, 208, 3)
+    pixels[0, 89:91, 39:41] = 1  # the middle corner
+    for _ in range(12):
+        turned, moved = slot_finding._turned(pixels.clone(), torch.from_numpy(labels[None].copy()), rng)
+        row, column = (turned[0, ..., 0].nonzero() + 0.5).mean(0).tolist()
+        one, other = slots.read_slots(moved[0].contiguous().numpy())
+        assert (one.left if one.left == other.right else one.right) == pytest.approx(
+            0.05 * complex(column, row), abs=1e-4
+        )
+
+
+def test_the_slot_finder_trains_and_its_export_answers_as_it_does_at_any_size(tmp_path):
+    recipe.run_slots(tmp_path, 0.0002, 0)
+    network = restored(tmp_path / "slots.pt", slot_finding.SlotNetwork())
+    picture = np.random.default_rng(0).integers(0, 255, (48, 320, 3), np.uint8)
+    cells = open_model(tmp_path / "slots.onnx", slots.FORMAT).run(None, {"picture": picture})[0]
+    assert cells == pytest.approx(network(torch.from_numpy(picture)).detach().numpy(), abs=1e-3)
 
 
 def test_two_peaks_decode_to_the_likelier_one_and_a_large_error():
