@@ -154,6 +154,7 @@ def main(argv: list[str] | None = None) -> int:
     sys.dont_write_bytecode = False  # uv installs none, and compiling the libraries anew costs each node two seconds
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # every matrix here is tiny, and idle threads spin
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", "64000000")  # a small file can unpack to gigabytes
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # nohup is respected
             signal.signal(ending, signal.default_int_handler)

@@ -21,7 +21,7 @@ def pages() -> jinja2.Environment:
 
 
 def prepare_folder(out: Path, names: list[str]) -> None:
-    """Results share their scenes' file names, so refuse to overwrite anything that is not a result."""
+    """Results share their inputs' names, so refuse to overwrite anything that is not a result."""
     out.mkdir(parents=True, exist_ok=True)
     for path in (out / f"{name}.json" for name in names):
         if path.exists() and not path.read_bytes().startswith(b'{"outcome"'):

@@ -23,6 +23,8 @@ CORNER, TO_X, TO_Y, INWARD_X, INWARD_Y, ENTRANCE, TAKEN, CHANNELS = range(8)
 SURE, LIKELY, VOTING, SAME_M, APART_M = 0.5, 0.3, 0.2, 0.25, 0.5
 BAY_M, PARALLEL_M = (1.9, 3.7), (4.6, 8.2)  # between the dividing lines
 ALIKE_RAD, SQUARE_RAD, MOST_SLANT_RAD = math.radians(25), math.radians(18), math.radians(62)
+DEEPEST_M = 4.0  # into a slot, for the middle of a car
+DARKEST = 50  # the mean grey of the darkest pictures that the network has learnt from
 FREE_BELOW = 0.25  # when in doubt a slot is taken
 
 
@@ -81,6 +83,8 @@ def _slot(cells: Array, left: Corner, right: Corner, corners: list[Corner]) -> S
         if 0.15 < between.real < 0.85 and abs(between.imag * entrance) < SAME_M:
             return None
     line = left.at + np.linspace(0.15, 0.85, 8) * entrance
+    if not is_bay and max(_sample(cells[CORNER], place) for place in line[2:-2]) > VOTING:
+        return None  # two bays, with the line between them in doubt
     score = _sample(cells[ENTRANCE], line)
     taken = _sample(cells[TAKEN], line[2:-2, None] + inward * np.linspace(0.5, 1.7, 4))
     return Slot(left.at, right.at, inward, taken < FREE_BELOW, score) if score > LIKELY else None
@@ -113,7 +117,10 @@ class SlotFinder:
         small = cv2.resize(
             picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         )
+        small = cv2.convertScaleAbs(small, alpha=max(1.0, DARKEST / (small.mean() + 1e-3)))
         below, beside = (-side % (2 * CELL_PX) for side in small.shape[:2])
         padded = cv2.copyMakeBorder(small, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=cv2.mean(small))
         slots = read_slots(np.mean([self._mirrored(padded, *ways) for ways in product((1, -1), repeat=2)], axis=0))
+        # Far from the car the network cannot tell a slot's back from its entrance.
+        slots = [s for s in slots if ((complex(width_m, height_m) / 2 - s.left) / s.inward).real < DEEPEST_M]
         return [s for s in slots if all(0 <= at.real <= width_m and 0 <= at.imag <= height_m for at in s[:2])]

@@ -53,6 +53,15 @@ def test_each_kind_is_found_by_its_entrance(finder, lines, entrances):
     assert all(slot.free and slot.inward.real > 0.7 for slot in found)
 
 
+def test_the_backs_of_a_far_row_are_no_entrances(finder):
+    wide = cv2.copyMakeBorder(asphalt([]), 0, 0, 250, 250, cv2.BORDER_REFLECT, None)
+    wide[:, :300] = wide[:, 700:] = 90
+    for y in (100, 225, 350):
+        cv2.line(wide, (620, y), (880, y), (230, 230, 230), 7)
+    cv2.rectangle(wide, (620, 100), (880, 350), (230, 230, 230), 7)
+    assert [round(slot.left.real, 1) for slot in finder(wide, 0.02)] == pytest.approx([12.4] * 2, abs=0.11)
+
+
 def test_a_zebra_crossing_is_no_slot(finder):
     assert not finder(asphalt([((x, 20), (x, 120)) for x in range(30, 480, 45)], 22), 0.02)
 
@@ -67,9 +76,9 @@ def test_through_the_fisheyes_a_parked_car_makes_its_slot_taken(finder, seed):
     assert [slot.free for slot in sorted(finder(picture, 0.05), key=lambda slot: slot.left.imag)] == [False, True]
 
 
-def test_the_command_writes_pixels_of_the_file_whatever_its_scale(tmp_path, capsys):
+def test_the_command_writes_pixels_of_the_file_whatever_its_scale_and_depth(tmp_path, capsys):
     (images := tmp_path / "images").mkdir()
-    cv2.imwrite(images / "a b.PNG", cv2.resize(asphalt(row((185, 310))), (600, 600))[:, :590, 0])
+    cv2.imwrite(images / "a b.PNG", cv2.resize(asphalt(row((185, 310))), (600, 600))[:, :590, 0].astype(np.uint16) * 16)
     (images / "notes.txt").write_text("passed over")
     assert main(["slots", str(images), "--metres-per-pixel", "1/60", "--out", str(tmp_path / "out")]) == 0
     (slot,) = json.loads((tmp_path / "out/a b.json").read_text())["slots"]
