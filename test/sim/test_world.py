@@ -88,3 +88,8 @@ def test_extra_keys_and_windows_encodings_are_fine(tmp_path, open_lot, encoding)
     content["vehicle"]["colour"] = "red"
     (tmp_path / "a.json").write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding, newline="\r\n")
     assert load_scenes(tmp_path) == {"a": open_lot()}
+
+
+def test_a_line_of_no_length_is_a_post():
+    corners, closed = Obstacle(points=[(2, 3), (2, 3)], closed=False).outline
+    assert (closed, np.ptp(corners, axis=0).tolist()) == (True, pytest.approx([0.05, 0.05]))

@@ -78,7 +78,8 @@ def test_slot_labels_read_back_as_the_slots_that_they_were_made_from():
     found = sorted(slots.read_slots(labels), key=lambda slot: slot.left.imag)
     assert [end for slot in found for end in slot[:2]] == pytest.approx([2 + 2j, 2 + 4.5j, 2 + 4.5j, 2 + 7j], abs=1e-5)
     assert [slot.free for slot in found] == [True, False]
-    assert not slots.read_slots(slot_data._labels(corners, np.zeros(2, bool), np.array([[True, False], [False, True]])))
+    last_hidden = slot_data._labels(corners, np.zeros(2, bool), np.array([[True, True], [True, False]]))
+    assert [slot.right for slot in slots.read_slots(last_hidden)] == pytest.approx([2 + 7j], abs=1e-5)
     rng, pixels = np.random.default_rng(0), torch.zeros(1, 208, 208, 3)
     pixels[0, 89:91, 39:41] = 1  # the middle corner
     for _ in range(12):
