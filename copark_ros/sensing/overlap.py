@@ -50,8 +50,8 @@ class Overlap:
         places = points @ (1, 1j)
         bare = np.zeros(places.shape, bool)
         for car, free_m in self._looks:
-            for end, camera in enumerate(self._cameras):
-                x, y, facing = compose(car, (*camera, view.FACING_RAD[end]))
+            for end, (ahead, left) in enumerate(self._cameras):
+                x, y, facing = compose(car, (ahead, left, view.FACING_RAD[end]))
                 seen = (places - complex(x, y)) * np.exp(-1j * facing)
                 if (looked := (seen.real > 0) & (np.abs(seen) < NEAR_M)).any():
                     beside = np.searchsorted(_RISING_RAD, -np.angle(seen))[..., None] + np.arange(
