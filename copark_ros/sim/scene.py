@@ -34,7 +34,7 @@ class Obstacle(Part):
     def outline(self) -> tuple[Array, bool]:
         """The corners, and whether they enclose an area."""
         points = np.array(self.points)
-        if len(set(self.points)) == 1:  # with no width, no sensor could see it
+        if (points == points[0]).all():  # with no width, no sensor could see it
             return points[0] + POST_M / 2 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]), True
         return points, self.closed and len(points) > 2
 
