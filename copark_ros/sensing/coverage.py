@@ -6,18 +6,19 @@ import numpy as np
 
 from copark_ros.core.geometry import Array, Hull, Pose, inverse, outside_m, rectangle, transform
 from copark_ros.sensing.fans import DIP, HIT, RANGE, Fan
+from copark_ros.sensing.ranges import polar
 
 RING_M, LOW_M = 0.6, 0.2  # a thing this far from the car must be seen if it is this high
 SIDES, PLACES = ("to its right", "in front", "to its left", "behind"), 6  # on each side
 HEMMED_IN_M = 0.15  # beyond its blind zone: a thing so near may be what blinds it
-HEMMED_IN_RAD = 1.0  # to either side: a surface goes on into the blind zone
 
 
 def _hemmed_in(fan: Fan, bearings: Array, obstacles: Array) -> Array:
-    """For each bearing, whether something known stands so near that way that it gives no return."""
+    """For each bearing, whether something known stands so near that way that it gives no return. Its
+    surface goes on into the blind zone, and may fill the half of the view that faces it.
+    """
     near = obstacles[np.abs(obstacles[:, :2] - fan.eye[:2]).max(axis=1) < fan.blind_m + HEMMED_IN_M, :2]
-    x, y = transform(inverse(fan.eye), near).T
-    return (np.cos(np.arctan2(y, x) - bearings[:, None]) > np.cos(HEMMED_IN_RAD)).any(axis=1)
+    return (np.cos(polar(fan.eye, near)[1] - bearings[:, None]) > 0).any(axis=1)
 
 
 class Coverage:
@@ -33,8 +34,7 @@ class Coverage:
         """Where the car is blind, if anywhere. `obstacles` are the grid's points."""
         ring, seen = transform(car, self._ring), np.zeros(len(self._ring), bool)
         for fan in fans:
-            x, y = transform(inverse(fan.eye), ring).T
-            distances, bearings = np.hypot(x, y), np.arctan2(y, x)
+            distances, bearings = polar(fan.eye, ring)
             rays = fan.rays[np.searchsorted(fan.bearings, bearings)]
             hidden = (rays[:, HIT] > 0) & (rays[:, RANGE] < distances)
             seen |= hidden | ((rays[:, RANGE] > 0) & (fan.height_m - rays[:, DIP] * distances <= LOW_M))
