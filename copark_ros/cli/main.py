@@ -117,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("--save-baseline", action="store_true", help="keep the result of a bag that has only sensors")
 
     train = command("train", "train the policy from nothing, or resume", seeded)
-    stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "export", "hybrid", "slots"]
+    stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "harden", "export", "hybrid", "slots"]
     train.add_argument("stage", nargs="?", default="all", choices=stages)
     train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")

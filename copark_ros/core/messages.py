@@ -175,6 +175,7 @@ class Click:
 
 class Request(StrEnum):
     ARM = "arm"
+    SEARCH = "search"
     CANCEL = "cancel"
     EMERGENCY_STOP = "emergency_stop"
 
@@ -202,6 +203,7 @@ class Status:
     emergency: bool = False
     stage: str = ""  # of following a path; empty while the network drives
     assisted: bool = False  # the planner has taken over during this manoeuvre
+    searching: bool = False  # for a slot; the goal is then only the way to go
 
     @property
     def driving(self) -> bool:
@@ -253,6 +255,14 @@ class Outline:
 
     stamp_ns: int
     edges: Array
+
+
+@dataclass(frozen=True)
+class Slots:
+    """All that are known, as a row for each `Place`."""
+
+    stamp_ns: int
+    rows: Array
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,11 @@ class PolicySettings(Strict):
     vision_checked: str | None = None
 
 
+class SlotSettings(Strict):
+    snap: bool = True
+    search: Literal["offer", "take"] = "offer"
+
+
 class Settings(Strict):
     vehicle: Vehicle
     cameras: Rig
@@ -120,6 +125,7 @@ class Settings(Strict):
     chassis: ChassisSettings = ChassisSettings()
     adapter: AdapterSettings = AdapterSettings()
     policy: PolicySettings = PolicySettings()
+    slots: SlotSettings = SlotSettings()
 
     @model_validator(mode="before")
     @classmethod

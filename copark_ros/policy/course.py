@@ -8,7 +8,7 @@ import numpy as np
 from copark_ros.control import approach
 from copark_ros.control.sweep import CRAWL_MPS, MOST_MARGIN_M, stopping_distance
 from copark_ros.control.tracking import Tracker
-from copark_ros.core.geometry import Pose, outside_m, relative, transform
+from copark_ros.core.geometry import Pose, compose, outside_m, relative, transform
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.planning.footprint import Field, make_field
@@ -35,6 +35,7 @@ class Course:
         self._tracker: Tracker | None = None
         self._checked_ns = self._unblocked_ns = self._bumped_ns = NEVER_NS
         self._steer_rad: float | None = None
+        self._goal: Pose | None = None
         self.bumps = np.empty((0, 2))  # in odom: what has stopped the car, which the grid may not hold
         self.path: Path | None = None  # from the beginning of the present leg
         self.legs_driven, self._ending = 0, False
@@ -86,7 +87,10 @@ class Course:
         return make_field(edges, self._vehicle.hull, clearance_m, start, situation.goal)
 
     def check(self, situation: Situation) -> None:
-        """A path that a new outline crosses is cut to what the car needs to stop."""
+        """A path moves with its goal. One that a new outline crosses is cut to what the car needs to stop."""
+        before, self._goal = self._goal, situation.goal
+        if self.path and self.complete and before and before != self._goal:
+            self.follow(Path(compose(self._goal, relative(before, self.path.start)), self.path.arcs), self.travelled_m)
         if not self.path or situation.outline.stamp_ns == self._checked_ns:
             return
         self._checked_ns, from_m = situation.outline.stamp_ns, max(self.travelled_m, self.backing_m)

@@ -21,6 +21,7 @@ from copark_ros.core.messages import (
     Motion,
     Outline,
     Route,
+    State,
     Status,
     is_stale,
     newest,
@@ -28,10 +29,13 @@ from copark_ros.core.messages import (
 from copark_ros.core.settings import Settings
 from copark_ros.planning.path import Path
 from copark_ros.policy import course
+from copark_ros.policy.creep import creep
 from copark_ros.policy.follower import Follower
 from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
+from copark_ros.policy.network import Network, RayNetwork
 from copark_ros.policy.pilot import Pilot, Reactive, Situation, Wish
+from copark_ros.policy.preview import Preview
 from copark_ros.policy.reflex import Reflex
 from copark_ros.sensing.overlap import Overlap
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
@@ -54,7 +58,9 @@ class Policy:
     def __init__(self, settings: Settings) -> None:
         self._vehicle, self._max_speed_mps = settings.vehicle, settings.policy.max_speed_mps
         self._sight_topic = topics.VIEWS if settings.policy.sensors == "camera" else topics.SURROUNDINGS
-        self.reflex, self.pilot, self._shield = Reflex(settings), _pilot(settings), Shield(settings)
+        on_rays = RayNetwork(settings)
+        self.reflex = Reflex(settings, Network(settings) if settings.policy.sensors == "camera" else on_rays)
+        self.pilot, self._shield, self.preview = _pilot(settings), Shield(settings), Preview(settings, on_rays)
         self._ranges = RangeSensors(settings) if settings.range_sensors else None
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
@@ -119,6 +125,7 @@ class Policy:
         before, self._status = self._status, newest(inputs, topics.STATUS, self._status)
         if self._status.manoeuvre != before.manoeuvre:
             self.pilot.forget()
+            self.preview.forget()
             self._overlap.forget()
             if self._ranges:
                 self._ranges.forget()
@@ -139,9 +146,10 @@ class Policy:
         self._wish = Wish(self._motion.steer_rad, 0.0)
         if status.has_goal:
             sensed = self._blocked or self._paused, self._shield.points, self._outline, routes
-            self._wish = self.pilot.decide(
-                Situation(now_ns, self._motion, status.goal, status.driving, self.reflex.wish, *sensed)
-            )
+            situation = Situation(now_ns, self._motion, status.goal, status.driving, self.reflex.wish, *sensed)
+            self._wish = creep(situation, self._vehicle) if status.searching else self.pilot.decide(situation)
+            if status.state in (State.NOT_READY, State.READY) and not self._wish.stage:
+                self._wish = self._wish._replace(path=self.preview.path(situation))
         if before.stage and not self._wish.stage:  # what the network remembers is not how the car got here
             self.reflex.forget()
         return self._wish

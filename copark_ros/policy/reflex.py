@@ -14,9 +14,9 @@ from copark_ros.policy.pilot import Wish
 
 
 class Reflex:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, network: Network | RayNetwork) -> None:
         self._lock_rad, self._seen_ns = settings.vehicle.max_steer_rad, NEVER_NS
-        self.network = Network(settings) if settings.policy.sensors == "camera" else RayNetwork(settings)
+        self.network = network
         self.forget()
 
     def forget(self) -> None:

@@ -11,7 +11,7 @@ import shapely
 
 from copark_ros.core import topics
 from copark_ros.core.files import InputError, read_yaml, validate
-from copark_ros.core.geometry import Array, Pose, rectangle, relative, transform
+from copark_ros.core.geometry import Array, Pose, moved_m, rectangle, relative, transform
 from copark_ros.core.messages import NEVER_NS, SECOND, Motion, State, Status, newest
 from copark_ros.core.vehicle import Rig, Vehicle
 from copark_ros.recording.reader import Recording, as_mail, open_recording
@@ -26,6 +26,7 @@ SURE_M, NEAR_M, SEEN_THROUGH_M = 0.15, 4.0, 0.2
 LEAST_HITS, LEAST_HIT_SHARE = 2, 0.2
 BRIDGE_M, SKIN_M, SMALLEST_M2 = 0.2, 0.02, 0.003
 HEIGHT_M = 1.0
+REFINED_M = 1.8  # a goal that moves less is still in the same slot
 USED = (topics.MOTION, topics.STATUS, topics.COLUMNS)
 BEFORE_FAILURE_NS = 3 * SECOND
 
@@ -39,6 +40,7 @@ class _Manoeuvre:
         self._driven = np.zeros((CELLS, CELLS), np.uint8)
         self._recent: deque[tuple[int, Pose]] = deque()
         self.start: Pose | None = None
+        self.latest_goal = goal
         self.before_failures: list[Pose] = []
 
     @staticmethod
@@ -93,7 +95,8 @@ class _Manoeuvre:
             for fence in [bool(part.interiors)]
             for ring in (part.exterior, *part.interiors)
         ]
-        return Scene(name=name, vehicle=self._vehicle, start=start, goal=(0, 0, 0), obstacles=obstacles)
+        goal = relative(self.goal, self.latest_goal)
+        return Scene(name=name, vehicle=self._vehicle, start=start, goal=goal, obstacles=obstacles)
 
 
 def _recording(path: Path) -> Recording:
@@ -127,12 +130,14 @@ def scenes_from_bag(path: Path) -> list[Scene]:
             continue
         mail = as_mail([each for each in (*step.inputs, *step.outputs) if each.topic in USED])
         motion, status = newest(mail, topics.MOTION, motion), newest(mail, topics.STATUS, status)
-        if status.has_goal and (manoeuvre is None or status.goal != manoeuvre.goal):
+        has_goal = status.has_goal and not status.searching
+        if has_goal and (manoeuvre is None or moved_m(status.goal, manoeuvre.latest_goal) > REFINED_M):
             scenes += close()
             manoeuvre, goals = _Manoeuvre(status.goal, vehicle, cameras), goals + 1
         if manoeuvre and motion.stamp_ns != NEVER_NS and math.isfinite(sum(motion.pose)):
             manoeuvre.follow(motion, status)
-            if status.has_goal:
+            if has_goal:
+                manoeuvre.latest_goal = status.goal
                 manoeuvre.start = manoeuvre.start or relative(manoeuvre.goal, motion.pose)
                 for columns in mail[topics.COLUMNS] if step.node == "policy" else ():
                     manoeuvre.see(motion, columns.points)

@@ -19,6 +19,7 @@ from std_msgs.msg import Header
 from transforms3d.euler import euler2quat, quat2euler
 
 from copark_ros.core import messages as m
+from copark_ros.core.places import Place
 from copark_ros.ros.point_clouds import table
 
 
@@ -101,6 +102,14 @@ def _outline_from_ros(message: PointCloud2) -> m.Outline:
     return m.Outline(stamp_of(message), np.frombuffer(message.data, "<f8").reshape(-1, 6))
 
 
+def _slots_to_ros(slots: m.Slots) -> PointCloud2:
+    return table(header(slots.stamp_ns, "odom"), ("x", "y", *Place._fields[2:]), slots.rows)
+
+
+def _slots_from_ros(message: PointCloud2) -> m.Slots:
+    return m.Slots(stamp_of(message), np.frombuffer(message.data, "<f8").reshape(-1, len(Place._fields)))
+
+
 def _grid_to_ros(grid: m.Grid) -> OccupancyGrid:
     message = OccupancyGrid(header=header(grid.stamp_ns, "odom"))
     message.info.height, message.info.width = grid.cells.shape
@@ -146,6 +155,7 @@ CONVERSIONS: dict[type, Conversion] = {
     m.Drive: Conversion(AckermannDriveStamped, _drive_to_ros, _drive_from_ros),
     m.Cloud: Conversion(PointCloud2, _cloud_to_ros, _cloud_from_ros),
     m.Outline: Conversion(PointCloud2, _outline_to_ros, _outline_from_ros),
+    m.Slots: Conversion(PointCloud2, _slots_to_ros, _slots_from_ros),
     m.Grid: Conversion(OccupancyGrid, _grid_to_ros, _grid_from_ros),
     **{
         kind: Conversion(DiagnosticArray, _named_to_ros, partial(_named_from_ros, kind))

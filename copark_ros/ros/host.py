@@ -114,7 +114,8 @@ class _Host:
         self.ports.put(topics.REQUESTS, request)
         self._step_aloud()
         status = self.outputs[topics.STATUS][-1]
-        response.success, response.message = status.driving == (request == Request.ARM), status.text
+        granted = status.searching if request == Request.SEARCH else status.driving == (request == Request.ARM)
+        response.success, response.message = granted, status.text
         return response
 
 

@@ -101,8 +101,8 @@ def read_slots(cells: Array) -> list[Slot]:
 
 
 class SlotFinder:
-    def __init__(self, model: Path = SHIPPED_MODEL) -> None:
-        self._session = open_model(model, FORMAT)
+    def __init__(self, model: Path = SHIPPED_MODEL, mirrors: int = 4) -> None:
+        self._session, self._ways = open_model(model, FORMAT), list(product((1, -1), repeat=2))[:mirrors]
 
     def _mirrored(self, picture: Array, way_x: int, way_y: int) -> Array:
         """The answer for a mirror image, mirrored back. Its mistakes are partly other ones."""
@@ -120,7 +120,7 @@ class SlotFinder:
         small = cv2.convertScaleAbs(small, alpha=max(1.0, DARKEST / (small.mean() + 1e-3)))
         below, beside = (-side % (2 * CELL_PX) for side in small.shape[:2])
         padded = cv2.copyMakeBorder(small, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=cv2.mean(small))
-        slots = read_slots(np.mean([self._mirrored(padded, *ways) for ways in product((1, -1), repeat=2)], axis=0))
+        slots = read_slots(np.mean([self._mirrored(padded, *ways) for ways in self._ways], axis=0))
         # Far from the car the network cannot tell a slot's back from its entrance.
         slots = [s for s in slots if ((complex(width_m, height_m) / 2 - s.left) / s.inward).real < DEEPEST_M]
         return [s for s in slots if all(0 <= at.real <= width_m and 0 <= at.imag <= height_m for at in s[:2])]

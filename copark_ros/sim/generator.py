@@ -84,7 +84,6 @@ class _Lot:
         spare = rng.uniform(0.65, 1.3) if self.tight else 1.2 + 1.7 * rng.random() ** 1.4
         gap, side = car.length_m + spare * max(1.0, self.scale), rng.uniform(0.18 if self.tight else 0.22, 0.5)
         width = car.width_m + 2 * side
-        self.slots.append(rectangle((0, -width / 2, math.pi), (0, gap / 2, width / 2)))
         for way in (-1, 1):
             x = gap / 2
             while x < ROW_M - 3:
@@ -96,7 +95,9 @@ class _Lot:
                 x += length + rng.uniform(0.5, 1.8)
         if rng.random() < 0.95:
             self.border(-width, -1, 0.8)
-        return rng.uniform(-0.1, 0.1) * (spare - 0.7), -width / 2, 0.0
+        x = rng.uniform(-0.1, 0.1) * (spare - 0.7)
+        self.slots.append(rectangle((x, -width / 2, math.pi), (0, gap / 2 - abs(x), width / 2)))
+        return x, -width / 2, 0.0
 
     def far_side(self, aisle: float) -> None:
         rng, style = self.rng, self.rng.random()

@@ -12,6 +12,7 @@ from copark_ros.sim import paving
 from copark_ros.sim.looks import GROUND_PX, GROUND_PX_PER_M, Looks
 
 FAR_M = 21.0
+NARROWEST_HALF_AISLE_M, WIDEST_HALF_AISLE_M = 1.6, 5.0
 FLOORS = np.array([(1, 1, 1), (1.1, 1, 0.85), (0.55, 1.1, 0.8), (1.35, 0.8, 0.7), (0.7, 0.95, 1.3), (0.85, 1.1, 0.55)])
 FLOOR_SHARES = (0.5, 0.16, 0.12, 0.08, 0.05, 0.09)
 ARROW = np.array([(-1.5, 0.08), (0.4, 0.08), (0.4, 0.25), (1.5, 0), (0.4, -0.25), (0.4, -0.08), (-1.5, -0.08)])
@@ -152,8 +153,9 @@ class WornLooks(Looks):
 
     @cached_property
     def ground(self) -> Array:
-        rng, slots = self._rng, np.array(self._scene.slots)
-        ground, half_m = self._surface(laid_share=0.15), float(np.abs(slots[..., 1]).min())
+        rng, slots = self._rng, np.array([each for each in self._scene.slots if len(each) == 4]).reshape(-1, 4, 2)
+        ground = self._surface(laid_share=0.15)
+        half_m = float(np.abs(slots[..., 1]).min(initial=WIDEST_HALF_AISLE_M).clip(min=NARROWEST_HALF_AISLE_M))
         rows = [row for side in (1, -1) if len(row := slots[side * slots[:, 0, 1] > 0])]
         if rng.random() < 0.45:
             own = np.zeros(ground.shape[:2], np.uint8)

@@ -2,11 +2,13 @@
 
 import math
 
-from copark_ros.core.geometry import Pose, compose, relative
+from copark_ros.core.geometry import Pose, compose, moved_m, relative
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Click, Cloud, Motion
+from copark_ros.core.places import Place
 from copark_ros.core.settings import Settings
 from copark_ros.sensing.occupied import occupancy
 from copark_ros.sensing.view import camera_positions
+from copark_ros.stack import choice
 
 NO_GOAL = "waiting for a goal"
 MAX_GOAL_M, MATCHED_GOAL_M = 15.0, 25.0  # by wheels alone, and with scan matching
@@ -14,6 +16,8 @@ MAX_STRAY_M, LOST_M = 3.0, 5.0  # driven by hand; beyond the farthest goal
 PARKED_M, PARKED_RAD = 0.15, math.radians(2.2)
 MAX_DRIVEN_M = 70.0  # the odometry's error then nears what "parked" allows
 JUMP_M, JUMP_RAD = 0.1, 0.03
+SEARCHED_M = 30.0
+UNMOVED_M, MOST_REFINED_M = 0.015, 1.0
 OCCUPIED_NS = 400 * MILLISECOND  # longer than vision flickers
 
 
@@ -22,11 +26,13 @@ class Goal:
         self._farthest_m = MATCHED_GOAL_M if settings.policy.sensors == "lidar" else MAX_GOAL_M
         self._hull, self._cameras = settings.vehicle.hull, camera_positions(settings.cameras)
         self._motion = Motion(NEVER_NS)
-        self._looked_ns = 0
+        self._looked_ns, self._snaps, self._places = 0, settings.slots.snap, list[Place]()
         self.drop(NO_GOAL)
 
     def drop(self, why: str) -> None:
         self.pose: Pose | None = None
+        self._click = self._armed_for = (0.0, 0.0, 0.0)  # of the car's middle
+        self.searching, self._refusal = False, ""
         self._why_none, self._occupied_ns, self._strayed_m, self._driven_m = why, 0.0, 0.0, 0.0
 
     def take(self, click: Click) -> None:
@@ -38,10 +44,42 @@ class Goal:
         else:
             # Rounding undoes the trip through a quaternion, so that every host drives alike.
             x, y, yaw = (round(value, 6) for value in click.pose)
-            self.pose = compose((x, y, yaw), (-self._hull[0], 0.0, 0.0))
+            self._aim((x, y, yaw))
+
+    def _rear_axle(self, middle: Pose) -> Pose:
+        return compose(middle, (-self._hull[0], 0.0, 0.0))
+
+    def _aim(self, click: Pose) -> None:
+        self.drop(NO_GOAL)
+        self._click, self.pose = click, self._rear_axle(click)
+        self.snap(self._places, armed=False)
+
+    def search(self) -> None:
+        self.drop(NO_GOAL)
+        self.pose, self.searching = compose(self._motion.pose, (SEARCHED_M + MAX_GOAL_M, 0.0, 0.0)), True
+
+    def find(self) -> bool:
+        """Ends a search at the first slot that fits."""
+        found = self.searching and choice.first_fitting(self._places, self._motion.pose, self._hull)
+        if found:
+            self._aim(found)
+        return bool(found)
+
+    def snap(self, places: list[Place], armed: bool) -> None:
+        """Once armed, the goal stays near the one that the person has seen."""
+        self._places = places
+        if self.pose is None or self.searching or not self._snaps:
+            return
+        middle, self._refusal = choice.snapped(places, self._click, self._hull)
+        self._armed_for = self._armed_for if armed else middle
+        if math.dist(middle[:2], self._armed_for[:2]) > MOST_REFINED_M:
+            self._refusal = "the slot is not where the goal was set; arm again to drive to it"
+        if moved_m(self.pose, self._rear_axle(middle)) > UNMOVED_M:
+            self.pose = self._rear_axle(middle)
 
     def track(self, motion: Motion, armed: bool) -> None:
         before, self._motion = self._motion, motion
+        self._places = self._places if motion.origin_ns == before.origin_ns else []
         if self.pose is None:
             return
         seconds, (x, y, turn) = abs(motion.stamp_ns - before.stamp_ns) / SECOND, relative(before.pose, motion.pose)
@@ -56,11 +94,13 @@ class Goal:
             self.drop("the pose jumped; pick the slot again")
         elif self._driven_m > MAX_DRIVEN_M:
             self.drop("the car has driven too far to know where the goal is; pick the slot again")
+        elif self.searching and self._driven_m > SEARCHED_M:
+            self.drop(f"no free slot that fits was found within {SEARCHED_M:.0f} m")
         elif self._strayed_m > MAX_STRAY_M:
             self.drop("the car has moved since the goal was set; pick the slot again")
 
     def look(self, columns: Cloud) -> None:
-        if self.pose is None:
+        if self.pose is None or self.searching:
             return
         weight = occupancy(columns.points, self._cameras, relative(self.pose, self._motion.pose), self._hull)
         elapsed_ns, self._looked_ns = min(OCCUPIED_NS // 4, abs(columns.stamp_ns - self._looked_ns)), columns.stamp_ns
@@ -69,8 +109,13 @@ class Goal:
     def fault(self, armed: bool) -> str:
         if self.pose is None:
             return self._why_none
-        if self._occupied_ns >= OCCUPIED_NS:
-            return "the goal is occupied: something stands in it"
+        if self.searching:
+            return ""
+        # The grid may remember a phantom. A moving car gets fresh looks, and those decide.
+        if self._occupied_ns >= OCCUPIED_NS or (self._refusal == choice.OCCUPIED and not armed):
+            return choice.OCCUPIED
+        if self._refusal not in ("", choice.OCCUPIED):
+            return self._refusal
         if math.dist(self.pose[:2], self._motion.pose[:2]) > self._farthest_m + LOST_M * armed:
             return (
                 "the car has strayed from the goal" if armed else f"the goal is more than {self._farthest_m:.0f} m away"

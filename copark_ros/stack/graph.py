@@ -25,6 +25,7 @@ VALUE_TYPES: dict[str, type] = {
     t.INSIGHT: m.Insight,
     t.GRID: m.Grid,
     t.OUTLINE: m.Outline,
+    t.SLOTS: m.Slots,
     t.CORRECTION: m.Correction,
     t.ERRAND: m.Errand,
     **dict.fromkeys((t.ROUTE, t.COURSE), m.Route),
@@ -89,6 +90,7 @@ GRAPH = (
         "stack.supervisor:Supervisor",
         (
             *(t.GOAL, t.REQUESTS, t.JOY, t.SHUTDOWN, t.CHASSIS, t.MOTION, t.CACHE, t.INSIGHT, t.COLUMNS),
+            t.SLOTS,
             *HEALTHS,
         ),
         (t.STATUS,),
@@ -102,6 +104,13 @@ GRAPH = (
         (t.VIEWS, t.SURROUNDINGS, t.RANGES, t.MOTION, t.CACHE, t.STATUS, t.OUTLINE, t.ROUTE),
         (t.POLICY_COMMAND, t.INSIGHT, t.COLUMNS, t.OBSTACLES, t.ERRAND, t.COURSE),
         triggers=(t.VIEWS, t.SURROUNDINGS, t.RANGES),
+    ),
+    Entry(
+        "slots",
+        "sensing.slot_tracker:SlotTracker",
+        (t.VIEWS, t.COLUMNS, t.MOTION, t.STATUS, t.OUTLINE, t.GRID),
+        (t.SLOTS,),
+        100,
     ),
     Entry("planner", "planning.node:Planner", (t.ERRAND, t.OUTLINE), (t.ROUTE, t.PLANNER_HEALTH), 100),
     Entry(
@@ -118,5 +127,7 @@ GRAPH = (
         (*CAR_INPUTS, t.WRITER_HEALTH),
         10,
     ),
-    Entry("view", "stack.view:View", (t.STATUS, t.COLUMNS, t.MOTION, t.COMMAND), (t.MARKERS, t.VIEW_HEALTH), 200),
+    Entry(
+        "view", "stack.view:View", (t.STATUS, t.COLUMNS, t.MOTION, t.COMMAND, t.SLOTS), (t.MARKERS, t.VIEW_HEALTH), 200
+    ),
 )

@@ -15,6 +15,7 @@ FRESHNESS = {
     topics.INSIGHT: (400 * MILLISECOND, "the policy node is silent"),
     topics.WRITER_HEALTH: (100 * MILLISECOND, "the can_writer node is silent"),
     topics.PLANNER_HEALTH: (700 * MILLISECOND, "the planner node is silent"),
+    topics.SLOTS: (700 * MILLISECOND, "the slots node is silent"),
     topics.VIEW_HEALTH: (700 * MILLISECOND, "the view node is silent, so RViz shows nothing"),
 }
 

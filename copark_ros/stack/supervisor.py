@@ -5,6 +5,7 @@ from dataclasses import replace
 from copark_ros.core import topics
 from copark_ros.core.geometry import Pose, moved_m
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Mail, Request, State, Status, is_stale
+from copark_ros.core.places import places_of
 from copark_ros.core.settings import Settings
 from copark_ros.stack.controls import HOLD_IT, Controls
 from copark_ros.stack.goal import NO_GOAL, Goal
@@ -31,6 +32,7 @@ class Supervisor:
         self._since_ns = self._progress_ns = self._paused_ns = self._rank = 0
         self._progress_at: Pose = (0.0, 0.0, 0.0)
         self._status, self._hindered, self._hindered_ns = Status(NEVER_NS), "", 0
+        self._takes_slots = settings.slots.search == "take"
         self._assisted_in = -1  # the last manoeuvre in which the planner took over
 
     @property
@@ -44,11 +46,17 @@ class Supervisor:
             self._goal.track(motion, self._armed)
         for columns in inputs[topics.COLUMNS]:
             self._goal.look(columns)
+        for slots in inputs[topics.SLOTS] if self._state != State.SECURING else ():
+            self._goal.snap(places_of(slots), self._armed)
         requests = self._controls.requests
-        if requests - {Request.ARM}:
+        if requests - {Request.ARM, Request.SEARCH}:
             self._halt(now_ns, Request.EMERGENCY_STOP in requests)
-        elif inputs[topics.GOAL]:  # a person arms for a goal that they have seen, not for one that arrives with it
-            self._goal.take(inputs[topics.GOAL][-1])
+        elif inputs[topics.GOAL] or Request.SEARCH in requests:
+            # A person arms for a goal that they have seen, not for one that arrives with it.
+            if inputs[topics.GOAL]:
+                self._goal.take(inputs[topics.GOAL][-1])
+            else:
+                self._goal.search()
             self._manoeuvre += 1
             if self._armed:
                 self._enter(State.STOPPED, "the goal changed; arm again to drive to the new one", now_ns)
@@ -56,6 +64,10 @@ class Supervisor:
                 self._wait(now_ns, fault, asked=False, anew=True)
         elif self._armed:
             self._follow(now_ns, fault)
+            if self._state == State.DRIVING and self._goal.find():
+                self._manoeuvre += 1
+                if not self._takes_slots:
+                    self._wait(now_ns, fault, asked=False, anew=True)
         else:
             self._wait(now_ns, fault, Request.ARM in requests)
         return {topics.STATUS: self._report(now_ns, answering=bool(inputs[topics.REQUESTS]))}
@@ -85,8 +97,9 @@ class Supervisor:
             self._manoeuvre, self._emergency = self._manoeuvre + 1, False
             self._progress_ns, self._progress_at = now_ns, self._watch.motion.pose
         elif asked or anew or self._state in (State.NOT_READY, State.READY):
+            invitation = "arm to search for a slot" if self._goal.searching else "arm to park"
             # An outcome stays on show until a person asks for something new.
-            self._enter(State.NOT_READY if hindrance else State.READY, hindrance or "arm to park", now_ns)
+            self._enter(State.NOT_READY if hindrance else State.READY, hindrance or invitation, now_ns)
         elif fault and fault.rank < self._rank and now_ns - self._since_ns < BLAME_NS:
             self._rank, self._reason = fault
 
@@ -132,8 +145,9 @@ class Supervisor:
             state, reason = State.PAUSED, insight.hindrance or "something is in the way"
         elif state == State.READY and insight.hindrance:
             reason = insight.hindrance
-        notes = self._emergency, stage, self._assisted_in == self._manoeuvre
-        status = Status(before.stamp_ns, state, reason, self._manoeuvre, bool(goal), *goal or (0.0,) * 3, *notes)
+        notes = self._emergency, stage, self._assisted_in == self._manoeuvre, self._goal.searching
+        pose: Pose = goal or (0.0, 0.0, 0.0)
+        status = Status(before.stamp_ns, state, reason, self._manoeuvre, bool(goal), *pose, *notes)
         if status == before and not answering and not is_stale(before, now_ns, STATUS_PERIOD_NS):
             return []
         self._status = replace(status, stamp_ns=now_ns)

@@ -16,6 +16,35 @@ def mixed_precision() -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=FAST_BFLOAT16)
 
 
+class _Muon(torch.optim.Optimizer):
+    """Momentum, made orthogonal. PyTorch's own insists on bfloat16, which most processors run twenty times slower."""
+
+    def __init__(self, matrices: list[Tensor], rate: float, decay: float) -> None:
+        super().__init__(matrices, {"lr": rate, "weight_decay": decay, "momentum": 0.95})
+
+    @torch.no_grad()
+    def step(self) -> None:
+        (group,) = self.param_groups
+        for matrix in group["params"]:
+            momentum = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            momentum.lerp_(matrix.grad, 1 - group["momentum"])
+            update = _orthogonal(matrix.grad.lerp(momentum, group["momentum"]))
+            matrix.mul_(1 - group["lr"] * group["weight_decay"])
+            matrix.sub_(update, alpha=0.2 * group["lr"] * max(matrix.shape) ** 0.5)  # as large as AdamW's steps
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Roughly, by five Newton-Schulz steps."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    x = matrix / matrix.norm().clamp(min=1e-7)
+    with mixed_precision():
+        for _ in range(5):
+            gram = x @ x.T
+            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
 class Optimiser:
     """Muon for the hidden weight matrices, AdamW for the rest. Muon sees a convolution's kernel as a matrix."""
 
@@ -24,7 +53,7 @@ class Optimiser:
         self.matrices = [(weight, _as_matrix(weight.detach())) for weight in hidden]
         rest = [each for each in model.parameters() if all(each is not weight for weight in hidden)]
         self.parts = (
-            torch.optim.Muon([m for _, m in self.matrices], rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
+            _Muon([matrix for _, matrix in self.matrices], rate, decay),
             torch.optim.AdamW(rest, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
         )
 

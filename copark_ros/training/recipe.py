@@ -56,6 +56,18 @@ SHARPEN = SeeingSettings(
     most_patches=24,
     kept_share=0.35,
 )
+# No real garage looks like the simulator.
+HARDEN = replace(
+    SHARPEN,
+    name="harden",
+    steps=14_000,
+    batch=48,
+    rate=5e-4,
+    pool_shards=70,
+    steps_per_shard=100,
+    wild_share=0.4,
+    kept_share=0.6,
+)
 # A tight slot takes many moves close to things, which the usual rewards make dearer than waiting outside it.
 TIGHTEN = replace(
     POLISH,
@@ -69,6 +81,7 @@ TIGHTEN = replace(
     stakes=Stakes(parked=5.0, contact=-6.0, gear_change=-0.1, nearness=-0.04, near_m=0.3, limit_s=150.0),
 )
 PAIRS = (("see", "drive"), ("join", "polish"), ("sharpen", "tighten"))
+LAST = ("harden", "tighten")  # the stages that are exported
 MODEL_NAME = "copark.onnx"
 
 Scenes = tuple[Scene, ...]
@@ -149,8 +162,8 @@ def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = (
     """`share` scales the length of training. A stage resumes from its checkpoint, and does nothing once finished."""
     _begin(folder, share, seed, own)
     driver, vision = Driver(), Vision()
-    see, drive, join, polish, sharpen, tighten = (
-        _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN)
+    see, drive, join, polish, sharpen, tighten, harden = (
+        _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN, HARDEN)
     )
     checkpoint = folder / f"{stage}.pt"
     if stage == "see":
@@ -167,9 +180,12 @@ def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = (
         train_vision(checkpoint, sharpen, partial(driven_poses, driver), _finished(folder, join, vision))
     elif stage == "tighten":
         train_driver(checkpoint, tighten, _finished(folder, polish, driver))
+    elif stage == "harden":
+        _finished(folder, polish, driver)
+        train_vision(checkpoint, harden, partial(driven_poses, driver), _finished(folder, sharpen, vision))
     else:
         _finished(folder, tighten, driver)
-        _finished(folder, sharpen, vision)
+        _finished(folder, harden, vision)
         export(vision, driver, folder / MODEL_NAME)
         log.info("wrote %s", folder / MODEL_NAME)
 
@@ -186,8 +202,8 @@ def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float
         note.write_text(digest, encoding="utf-8")
     if not note.exists() or note.read_text(encoding="utf-8") != digest:
         raise InputError(f"{folder}: holds a run that did not begin from {model}; choose another --out folder")
-    vision, driver = reopen(model, shard(replace(JOIN, shard_scenes=20, seed=seed), -1, wandering_poses))
-    for each in (_scaled(each, share, seed) for each in (JOIN, POLISH, SHARPEN, TIGHTEN) if each.name not in stages):
+    vision, driver = reopen(model, shard(replace(HARDEN, shard_scenes=20, seed=seed), -1, wandering_poses))
+    for each in (_scaled(each, share, seed) for each in (POLISH, SHARPEN, TIGHTEN, HARDEN) if each.name not in stages):
         if (path := folder / f"{each.name}.pt").exists():
             continue
         if isinstance(each, PpoSettings):
@@ -211,18 +227,19 @@ def run_all(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     _claim(folder, share, seed, own)
     for pair in PAIRS:
         _run_pair(*pair, folder, share, seed, own)
+    run_stage("harden", folder, share, seed, own)
     run_stage("export", folder, share, seed, own)
 
 
 def carry_on(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
-    """Run one of the last pair of stages on an exported model. `all` retrains the driver only for new scenes."""
-    if stage not in ("all", *PAIRS[-1]):
-        raise InputError(f"--from goes with {' or '.join(PAIRS[-1])}, or with no stage")
-    stages = (stage,) if stage != "all" else PAIRS[-1] if own else PAIRS[-1][:1]
+    """Run one of the last stages on an exported model. `all` retrains the driver only for new scenes."""
+    if stage not in ("all", *LAST):
+        raise InputError(f"--from goes with {' or '.join(LAST)}, or with no stage")
+    stages = (stage,) if stage != "all" else LAST if own else LAST[:1]
     _claim(folder, share, seed, own)
     _start_from(model, stages, folder, share, seed)
     if len(stages) > 1:
-        _run_pair(*PAIRS[-1], folder, share, seed, own)
+        _run_pair(*LAST, folder, share, seed, own)
     else:
         run_stage(stages[0], folder, share, seed, own)
     run_stage("export", folder, share, seed, own)

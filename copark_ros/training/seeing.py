@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from copark_ros.sensing.view import AZIMUTHS_RAD
 from copark_ros.training import learning
 from copark_ros.training.lessons import HELD_BACK, Lessons, study
 from copark_ros.training.ppo import training_scene
-from copark_ros.training.vision import BINS, Vision, to_bins
+from copark_ros.training.vision import BINS, Vision, to_bins, to_metres
 from copark_ros.training.vision_data import PoseSource, Samples, render
 
 LABEL_SPREAD_BINS = 0.55
@@ -20,6 +21,7 @@ LABEL_SPREAD_BINS = 0.55
 @dataclass(frozen=True)
 class SeeingSettings(Lessons):
     most_patches: int = 7  # painted on the ground of a scene
+    wild_share: float = 0.0  # of the scenes
     kept_share: float = 1.0  # of each shard: mostly the views that the network gets most wrong
 
 
@@ -27,7 +29,14 @@ def shard(settings: SeeingSettings, number: int, poses: PoseSource) -> Samples:
     name = f"{settings.name}-{settings.seed}-{number}"
     seed = zlib.crc32(name.encode())
     scenes = [training_scene(name, index, settings.own_scenes) for index in range(settings.shard_scenes)]
-    return render(scenes, poses(scenes, seed), seed, settings.most_patches)
+    return render(scenes, poses(scenes, seed), seed, settings.most_patches, settings.wild_share)
+
+
+def _from_body_m(ranges: Tensor, mounting: Tensor) -> Tensor:
+    """Roughly. What is near the body decides whether the car touches it, and a mirror's outer columns run along it."""
+    azimuths = torch.from_numpy(AZIMUTHS_RAD).float()
+    half_side_m = torch.where(mounting[:, 1:] > 0, 0.9, 2.4)
+    return torch.hypot(ranges * azimuths.cos(), (ranges * azimuths.sin().abs() - half_side_m).relu())
 
 
 def _loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tensor:
@@ -38,8 +47,8 @@ def _loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tens
     with learning.mixed_precision():
         logits = vision(images, mounting)
     label = (-0.5 * ((torch.arange(BINS) - to_bins(ranges)[..., None]) / LABEL_SPREAD_BINS).square()).softmax(-1)
-    # What is near decides whether the car touches it.
-    weight = 0.3 + 1.5 / (1 + ranges.square() / 2)
+    nearer = torch.minimum(ranges, to_metres(logits.detach().argmax(-1)))
+    weight = 0.3 + 1.5 / (1 + _from_body_m(nearer, mounting).square() / 2)
     return -(weight * (label * logits.log_softmax(-1)).sum(-1)).mean()
 
 
@@ -62,7 +71,8 @@ def _hardest(vision: Vision, samples: Samples, share: float, rng: np.random.Gene
         return samples
     error, truth = _errors(vision, samples)
     nearer = torch.minimum(truth, truth + error)
-    wrong = ((error.abs() > 0.08 + 0.08 * nearer) / (1 + nearer.square() / 4)).sum(1).numpy()
+    from_body_m = _from_body_m(nearer, torch.from_numpy(samples.mounting))
+    wrong = ((error.abs() > 0.08 + 0.08 * nearer) / (1 + from_body_m.square() / 4)).sum(1).numpy()
     chance = (0.5 + wrong.astype(float).clip(max=8)) ** 1.5
     kept = rng.choice(len(wrong), round(share * len(wrong)), replace=False, p=chance / chance.sum())
     return Samples(*(part[kept] for part in samples))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Pose, rectangle
+from copark_ros.core.geometry import Array, Pose, rectangle, relative
 from copark_ros.core.vehicle import Camera, Rig, surround_rig
 from copark_ros.policy.interface import body
 from copark_ros.sensing import view
@@ -16,7 +16,9 @@ from copark_ros.sim.cameras import Cameras, lens_of
 from copark_ros.sim.looks import Looks
 from copark_ros.sim.measure import cast, clearance_at, into_frame
 from copark_ros.sim.scene import Obstacle, Scene
+from copark_ros.sim.wild_looks import WildLooks
 from copark_ros.training.driving_env import seed_kernels, wander
+from copark_ros.training.spoiling import spoil
 
 POSES_PER_SCENE = 6
 
@@ -75,23 +77,41 @@ def _remounted(camera: Camera, rng: random.Random) -> Camera:
     return camera.model_copy(update=moved)
 
 
-def render(scenes: list[Scene], poses: list[list[Pose]], seed: int, most_patches: int = 7) -> Samples:
+def _refitted(camera: Camera, rng: random.Random) -> Camera:
+    """Another lens, and not fitted square."""
+    lens = lens_of(camera)
+    focal, distortion = lens.fx * rng.uniform(0.8, 1.05), (rng.uniform(-0.04, 0.04), 0.0, 0.0, 0.0)
+    changes = {
+        "lens": lens.model_copy(update={"fx": focal, "fy": focal, "distortion": distortion}),
+        "yaw_rad": camera.yaw_rad + rng.gauss(0, 0.03),
+        "pitch_rad": camera.pitch_rad + rng.uniform(-0.15, 0.15),
+        "roll_rad": rng.gauss(0, 0.03),
+    }
+    return _remounted(camera, rng).model_copy(update=changes)
+
+
+def render(
+    scenes: list[Scene], poses: list[list[Pose]], seed: int, most_patches: int = 7, wild_share: float = 0.0
+) -> Samples:
+    """`wild_share` of the scenes look nothing like the simulator's usual ones, and are seen through other cameras."""
     rng, plain_rng = np.random.default_rng(seed), random.Random(seed)
     views, mounting, ranges = [], [], []
-    for plain, visited in zip(scenes, poses, strict=True):
-        scene, rig = _cluttered(plain, visited, plain_rng), surround_rig(plain.vehicle)
-        if plain_rng.random() < 0.25:
-            rig = Rig(**{name: _remounted(camera, plain_rng) for name, camera in rig})
-        cameras = Cameras(scene.vehicle, rig, Looks(scene, rng, most_patches), rng)
+    for plain, at in zip(scenes, poses, strict=True):
+        scene = _cluttered(plain, at, plain_rng).seen_from(plain.start)
+        wild, rig = plain_rng.random() < wild_share, surround_rig(plain.vehicle)
+        if plain_rng.random() < (0.6 if wild else 0.25):
+            rig = Rig(**{name: (_refitted if wild else _remounted)(camera, plain_rng) for name, camera in rig})
+        looks = WildLooks(scene, rng) if wild else Looks(scene, rng, most_patches)
+        cameras, edges = Cameras(scene.vehicle, rig, looks, rng), looks.faces([])[:, :4].copy()
         resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(rig.cameras)]
-        edges = scene.edges()
-        for pose in visited:
+        for pose in (relative(plain.start, each) for each in at):
             local = into_frame(edges, pose, np.empty(edges.shape, np.float32))
             for n, (frame, (x, y, z)) in enumerate(
                 zip(cameras.capture(pose, []), view.camera_positions(rig), strict=True)
             ):
-                views.append(resamplers[n](frame))
                 mounting.append((z, n < 2))
                 ranges.append(np.empty(view.COLUMNS, np.float32))
                 cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[-1])
+                seen = resamplers[n](frame)
+                views.append(spoil(seen, ranges[-1], z, rng) if wild and rng.random() < 0.8 else seen)
     return Samples(np.array(views), np.array(mounting, np.float32), np.array(ranges))

@@ -121,5 +121,6 @@ def under_way(phase, kit="copark", ultrasonics=False):
 
 
 def cloned(trial):
-    network = trial.host.components["policy"].reflex.network
-    return copy.deepcopy(trial, {id(network): network})
+    nodes = trial.host.components
+    networks = nodes["policy"].reflex.network, nodes["policy"].preview.reflex.network, nodes["slots"].finder
+    return copy.deepcopy(trial, {id(each): each for each in networks})

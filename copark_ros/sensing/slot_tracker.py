@@ -1,0 +1,228 @@
+"""The slots component: guesses come from the slot finder, the goal and gaps; each is fitted anew as more is seen."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from copark_ros.core import topics
+from copark_ros.core.geometry import Array, Pose, compose, inverse, moved_m, outside_m, relative, transform, wrap
+from copark_ros.core.messages import (
+    CELL_M,
+    MILLISECOND,
+    NEVER_NS,
+    Grid,
+    Mail,
+    Motion,
+    Outline,
+    Slots,
+    Status,
+    Views,
+    is_stale,
+    newest,
+)
+from copark_ros.core.places import Place, Use
+from copark_ros.core.settings import Settings
+from copark_ros.sensing import slot_fit, slots, view
+from copark_ros.sensing.gaps import ALONG_AISLE_RAD, gaps
+from copark_ros.sensing.grid import FREE
+from copark_ros.sensing.mosaic import PICTURE_PX, Mosaic
+from copark_ros.sensing.slot_fit import PRESENT_M, Fit, Shape
+
+FRESH_NS, REPORT_NS = 250 * MILLISECOND, 190 * MILLISECOND
+LOOK_M, GUESS_M, REFIT_M, FIRST_LOOKS = 0.15, 0.45, 0.9, 3
+FITTED_WITHIN_M, KEPT_WITHIN_M, MOST_TRACKS, FITS_A_STEP = 9.0, 16.0, 60, 2
+TURNS_RAD = tuple(map(math.radians, (0, 3, -3, 6, -6, 9, -9, 12, -12)))
+TURN_COST = 60.0  # a square radian
+SAME_M, SAME_RAD = 0.9, 0.3
+SURE_SCORE, KEPT_SCORE, PAINTED_M, MOST_MISSES = 2.5, 1.5, 1.0, 5
+SEEN_SHARE, INSIDE_M, SURE_ERROR_M, SOLID_POINTS = 2 / 3, 0.3, 0.15, 3
+
+
+@dataclass(eq=False)
+class _Track:
+    guess: Pose
+    shape: Shape
+    parallel: bool
+    turns: list[float] = field(default_factory=lambda: list(TURNS_RAD[:3]))  # from the guess, yet to be tried
+    fit: Fit | None = None
+    fitted_at: Pose = (math.inf, 0.0, 0.0)
+    sure: bool = False
+    misses: int = 0
+
+    @property
+    def pose(self) -> Pose:
+        return self.fit.pose if self.fit and self.sure else self.guess
+
+    def dividers(self, sides: tuple[float, ...]) -> tuple[float, ...]:
+        """The two that part it from its neighbours."""
+        return sides[2:] if self.parallel else sides[:2]
+
+
+def _same(one: Pose, other: Pose, within_m: float = SAME_M) -> bool:
+    x, y, turn = relative(one, other)
+    return abs(x) < within_m and abs(y) < SAME_M and abs(math.sin(turn)) < SAME_RAD
+
+
+class SlotTracker:
+    def __init__(self, settings: Settings) -> None:
+        self._hull, self._sees = settings.vehicle.hull, settings.policy.sensors == "camera"
+        length_m, width_m = settings.vehicle.length_m, settings.vehicle.width_m
+        self._bay = Shape((3.6, length_m + 0.5, 6.6, 3.0), (1.6, width_m + 0.6, 3.8, 1.5), walled=False)
+        self._parallel = Shape((4.2, length_m + 1.6, 8.6, 0.4), (1.6, width_m + 0.55, 3.2, 2.0), walled=True)
+        self._mosaic = Mosaic(view.camera_positions(settings.cameras), self._hull)
+        self.finder = slots.SlotFinder(mirrors=1)
+        self._motion, self._status, self._reported = Motion(NEVER_NS), Status(NEVER_NS), Slots(NEVER_NS, np.empty(0))
+        self._forget()
+        # Compiles now, never during a manoeuvre.
+        nothing = np.zeros((4 * view.ROWS, view.COLUMNS, 3), np.uint8), np.zeros((4 * view.COLUMNS, 4), np.float32)
+        self._mosaic.add(*nothing, [(0.0, 0.0, 0.0)] * 4)
+        self._fit((0.0, 0.0, 0.0), self._bay)
+
+    def _forget(self) -> None:
+        self._mosaic.forget()
+        self._tracks, self._aimed = list[_Track](), list[_Track]()
+        self._outline, self._grid = Outline(NEVER_NS, np.empty((0, 6))), Grid(NEVER_NS, (0, 0), np.full((1, 1), -1))
+        self._looked_at = self._guessed_at = self._searched_at = (math.inf, 0.0, 0.0)
+        self._views: Views | None = None
+        self._looks = 0
+
+    def step(self, now_ns: int, inputs: Mail) -> Mail:
+        before, self._motion = self._motion, newest(inputs, topics.MOTION, self._motion)
+        if self._motion.origin_ns != before.origin_ns:
+            self._forget()
+        self._outline = newest(inputs, topics.OUTLINE, self._outline)
+        self._grid, self._views = newest(inputs, topics.GRID, self._grid), newest(inputs, topics.VIEWS, self._views)
+        self._status = newest(inputs, topics.STATUS, self._status)
+        if not is_stale(self._motion, now_ns, FRESH_NS) and math.isfinite(sum(self._motion.pose)):
+            car = compose(self._motion.pose, (self._hull[0], 0.0, 0.0))
+            columns = newest(inputs, topics.COLUMNS, None)
+            if self._views and columns and not is_stale(self._views, columns.stamp_ns, FRESH_NS):
+                self._look(self._views, columns.points, car)
+            if inputs[topics.GRID] and self._is_due(self._searched_at, car, REFIT_M):
+                self._seek_gaps(car)
+            self._aim(car)
+            self._refit(car)
+        if is_stale(self._reported, now_ns, REPORT_NS):
+            self._reported = Slots(now_ns, np.array(self._places(), float).reshape(-1, len(Place._fields)))
+            return {topics.SLOTS: [self._reported]}
+        return {}
+
+    def _is_due(self, last: Pose, car: Pose, every_m: float) -> bool:
+        return moved_m(last, car) > every_m or 0 < self._looks < FIRST_LOOKS
+
+    def _look(self, views: Views, columns: Array, car: Pose) -> None:
+        if self._is_due(self._looked_at, car, LOOK_M):
+            self._mosaic.add(views.pixels, columns, list(map(self._motion.pose_at, views.stamps_ns)))
+            self._looked_at, self._looks = car, self._looks + 1
+        if self._is_due(self._guessed_at, car, GUESS_M):
+            self._guessed_at = car
+            seen_from = compose(self._motion.pose_at(views.stamp_ns), (self._hull[0], 0.0, 0.0))
+            for slot in self.finder(self._mosaic.picture(views.pixels), slots.PIXEL_M):
+                self._take_guess(slot, seen_from)
+
+    def _take_guess(self, slot: slots.Slot, car: Pose) -> None:
+        """Between slanted lines, the slot is the rectangle that begins at the deeper corner."""
+        entrance = (slot.right - slot.left) / slot.inward
+        parallel = entrance.imag > slots.PARALLEL_M[0]
+        shape = self._parallel if parallel else self._bay
+        depth_m = abs(entrance.real) / 2 + (shape.widths if parallel else shape.lengths)[1] / 2
+        middle = (slot.left + slot.right) / 2 + depth_m * slot.inward - (1 + 1j) * PICTURE_PX * slots.PIXEL_M / 2
+        yaw = math.atan2(-slot.inward.real, -slot.inward.imag) + parallel * math.pi / 2
+        self._add(_Track(compose(car, (-middle.imag, -middle.real, yaw)), shape, parallel))
+
+    def _seek_gaps(self, car: Pose) -> None:
+        self._searched_at = car
+        for pose, between_m, parallel in gaps(self._grid, car, self._hull):
+            bay = Shape((3.6, self._bay.lengths[1], 6.6, 30.0), (1.6, between_m, 4.4, 1.5), walled=True)
+            self._add(_Track(pose, self._parallel if parallel else bay, parallel))
+
+    def _add(self, new: _Track) -> None:
+        """A guess that has come to nothing gives way to a later one."""
+        rivals = [
+            each for each in self._tracks if _same(each.pose, new.guess) and each.shape.walled <= new.shape.walled
+        ]
+        if not any(each.sure or each.turns for each in rivals):
+            self._tracks = [*(each for each in self._tracks if each not in rivals), new][-MOST_TRACKS:]
+
+    def _aim(self, car: Pose) -> None:
+        """The goal is a guess too, and the one that matters."""
+        goal = compose(self._status.goal, (self._hull[0], 0.0, 0.0))
+        if not (self._sees and self._status.has_goal) or self._status.searching:
+            self._tracks += [each for each in self._aimed if each.sure][:1]
+            self._aimed = []
+        elif not any(_same(each.guess, goal) for each in self._aimed):
+            x, y, turn = relative(goal, car)
+            known = [each.parallel for each in self._tracks if each.sure and _same(each.pose, goal)]
+            parallel = known[0] if known else abs(math.sin(turn)) < ALONG_AISLE_RAD and abs(y) > 1.5 * self._hull[2]
+            guess = compose(goal, (0.0, 0.0, math.pi * (x > 0)))  # a slot points away from its aisle
+            shape = self._parallel if parallel else self._bay
+            self._aimed = [
+                _Track(guess, each, parallel, list(TURNS_RAD)) for each in (shape, shape._replace(dark=True))
+            ]
+
+    def _fit(self, guess: Pose, shape: Shape) -> Fit:
+        patch = self._mosaic.around(guess, slot_fit.ROWS, slot_fit.COLUMNS)
+        return slot_fit.fit(patch, self._outline.edges, guess, shape)
+
+    def _refit(self, car: Pose) -> None:
+        self._tracks = [
+            each
+            for each in self._tracks
+            if math.dist(each.guess[:2], car[:2]) < KEPT_WITHIN_M and each.misses < MOST_MISSES
+        ]
+        near = [each for each in self._tracks if math.dist(each.guess[:2], car[:2]) < FITTED_WITHIN_M]
+        due = [each for each in near if each.turns or moved_m(each.fitted_at, car) > REFIT_M]
+        for track in sorted(due, key=lambda each: -min(9.0, moved_m(each.fitted_at, car)))[:FITS_A_STEP]:
+            self._update(track, car)
+            track.misses = 0 if track.sure else track.misses + 1
+        for track in self._aimed:
+            if track.turns or moved_m(track.fitted_at, car) > LOOK_M:
+                self._update(track, car)
+                if not (track.sure or track.turns or self._motion.standing):
+                    track.turns = list(TURNS_RAD)
+            if track.sure:
+                break
+
+    def _update(self, track: _Track, car: Pose) -> None:
+        """At the best heading so far, and at the next one to try."""
+        x, y, yaw = track.guess
+        headings = [track.fit.pose[2]] if track.fit else []
+        headings += [yaw + track.turns.pop(0)] if track.turns else []
+        fits = [self._fit((x, y, heading), track.shape) for heading in headings]
+        track.fit = fit = max(fits, key=lambda each: each.score - TURN_COST * wrap(each.pose[2] - yaw) ** 2)
+        # A person has vouched for the goal, so any two sides will do there. Shadows make dark lines too, though.
+        sides = sorted(fit.found_m)[2 - track.shape.dark :] if track in self._aimed else track.dividers(fit.found_m)
+        track.sure = fit.score > (KEPT_SCORE if track.sure else SURE_SCORE) and min(sides) > PRESENT_M
+        track.fitted_at = car
+
+    def _places(self) -> list[Place]:
+        """Where two overlap, the goal's stands, or else the one with more to show."""
+        fits = [(each, each.fit) for each in (*self._aimed, *self._tracks) if each.sure and each.fit]
+        fits.sort(key=lambda pair: (0,) if pair[0] in self._aimed else (1, -sum(pair[1].paint_m) - pair[1].score))
+        places: list[Place] = []
+        for track, fit in fits:
+            aimed = track in self._aimed
+            painted = sum(fit.paint_m) > PAINTED_M if aimed else min(track.dividers(fit.paint_m)) > PRESENT_M
+            place = Place(*fit.pose, fit.half_length_m, fit.half_width_m, track.parallel, painted)
+            if not any(place.overlaps(other) for other in places):
+                place = place._replace(use=self._use(place))
+                places += [place] * (aimed or painted or place.use == Use.FREE)
+        return places
+
+    def _use(self, place: Place) -> Use:
+        """Free only if most of the ground that the car needs was seen to be, and nothing is near being in the way."""
+        edges, (_, half_length, half_width) = self._outline.edges, self._hull
+        ends = np.concatenate([edges[:, :2], edges[:, 2:4], (edges[:, :2] + edges[:, 2:4]) / 2])
+        points, sure = transform(inverse(place.pose), ends), np.tile(edges[:, 5] < SURE_ERROR_M, 3)
+        inside = outside_m(points, place.hull) < -INSIDE_M
+        if np.count_nonzero(inside & sure) >= SOLID_POINTS:
+            return Use.TAKEN
+        needed = (0.0, min(half_length, place.half_length_m - 0.1), min(half_width, place.half_width_m - 0.1))
+        spots = transform(place.pose, _LATTICE * needed[1:])
+        columns, rows = ((spots - self._grid.corner_m) // CELL_M).astype(int).clip(0, len(self._grid.cells) - 1).T
+        seen = np.mean(self._grid.cells[rows, columns] == FREE) > SEEN_SHARE
+        return Use.FREE if seen and not (inside | (outside_m(points, needed) < 0)).any() else Use.UNSURE
+
+
+_LATTICE = np.stack(np.meshgrid(np.linspace(-1, 1, 15), np.linspace(-1, 1, 6)), -1).reshape(-1, 2)

@@ -1,0 +1,69 @@
+"""What real floors, lenses and image processors do to a camera's view."""
+
+import cv2
+import numpy as np
+
+from copark_ros.core.geometry import Array
+from copark_ros.sensing.view import COLUMNS, ELEVATIONS_RAD, ROWS
+
+_SLOPES = np.tan(ELEVATIONS_RAD)
+_ROW, _COLUMN = np.indices((ROWS, COLUMNS), np.float32)
+
+
+def _smooth_noise(rng: np.random.Generator, rows: int, columns: int) -> Array:
+    return cv2.resize(rng.standard_normal((rows, columns), np.float32), (COLUMNS, ROWS), interpolation=cv2.INTER_CUBIC)
+
+
+def mirrored(pixels: Array, ranges_m: Array, height_m: float) -> tuple[Array, Array]:
+    """What a perfect mirror on the floor would show, and where the floor is."""
+    foot = -height_m / ranges_m.clip(min=0.01)
+    rows = np.interp(_SLOPES[:, None] - 2 * foot, -_SLOPES, np.arange(ROWS)).astype(np.float32)
+    return cv2.remap(pixels, _COLUMN, rows, cv2.INTER_LINEAR), _SLOPES[:, None] < foot
+
+
+def _glare(rng: np.random.Generator) -> Array:
+    """Lamps and the sun, and their streaks on the floor."""
+    glare = np.zeros((ROWS, COLUMNS), np.float32)
+    for _ in range(rng.integers(1, 5)):
+        at = rng.uniform(0, COLUMNS), ROWS * rng.random() ** 2
+        cv2.ellipse(glare, (at, (rng.uniform(1, 9), rng.uniform(2, 25)), rng.normal(0, 8)), rng.uniform(40, 260), -1)
+    return cv2.GaussianBlur(glare, (0, 0), rng.uniform(0.6, 3.5))
+
+
+def _bodywork(pixels: Array, rng: np.random.Generator) -> None:
+    """Another car's bumper or door, which hides the nearest ground and the very edges."""
+    across = np.abs(_COLUMN / (COLUMNS / 2) - 1)
+    edge = ROWS * (rng.uniform(0.82, 1) - rng.uniform(0.1, 0.7) * across ** rng.uniform(6, 16))
+    hidden = edge < _ROW
+    shine = np.exp(rng.uniform(0, 0.5) * _smooth_noise(rng, 4, 16))[hidden, None]
+    pixels[hidden] = shine * rng.uniform(5, 200) * rng.uniform(0.7, 1.3, 3)
+
+
+def spoil(view: Array, ranges_m: Array, height_m: float, rng: np.random.Generator) -> Array:
+    """Nothing moves, so the distances still hold."""
+    pixels: Array = view.astype(np.float32)
+    wet, glaring, masked, filtered, compressed = rng.random(5) < (0.25, 0.25, 0.4, 0.5, 0.25)
+    if wet:
+        reflection, floor = mirrored(pixels, ranges_m, height_m)
+        puddles = (rng.uniform(0.05, 0.45) * (1 + rng.random() * _smooth_noise(rng, 8, 6))).clip(0, 0.6)
+        # A floor mirrors most at a grazing angle.
+        share = floor * puddles * (1 - 0.7 * _ROW / ROWS)
+        pixels += share[..., None] * (cv2.GaussianBlur(reflection, (0, 0), rng.uniform(0.3, 2)) - pixels)
+    if masked:
+        _bodywork(pixels, rng)
+    pixels *= np.exp(rng.uniform(0, 0.3) * _smooth_noise(rng, 3, 5))[..., None]
+    pixels *= np.float32(np.exp(rng.uniform(np.log(35), np.log(170))) / (pixels.mean() + 1))
+    if glaring:
+        pixels += _glare(rng)[..., None]
+    saturation = rng.uniform(0.2, 1.2)
+    pixels = cv2.transform(pixels, saturation * np.eye(3) + (1 - saturation) / 3).clip(0, 255)
+    pixels = 255 * cv2.pow(pixels / 255, float(np.exp(rng.normal(0, 0.2)))) + np.float32(25 * rng.random() ** 3)
+    if filtered:
+        sharpening = rng.uniform(-1, 0.8)
+        pixels = cv2.addWeighted(pixels, 1 + sharpening, cv2.GaussianBlur(pixels, (0, 0), 0.8), -sharpening, 0)
+    pixels += np.float32(6 * rng.random() ** 3) * rng.standard_normal(pixels.shape, np.float32)
+    spoilt = pixels.clip(0, 255).astype(np.uint8)
+    if compressed:
+        packed = cv2.imencode(".jpg", spoilt, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))])[1]
+        return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+    return spoilt
