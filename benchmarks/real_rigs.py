@@ -1,9 +1,10 @@
-"""Read real calibration files, and stitch two real surround rigs with `copark birdseye`.
+"""Read real calibration files, stitch two real surround rigs with `copark birdseye`, and run the networks on them.
 
-    python benchmarks/real_rigs.py RIGS OUT
+    python benchmarks/real_rigs.py RIGS OUT [MODEL]
 
 RIGS holds camera_info/ and kalibr/, eu5/ (Zhao Liang's surround-view-system-introduction) and campus_cart/ (OpenCalib's
-SurroundCameraCalib, with its calibration listed in SOURCE.md). OUT gets each rig's parameter file and picture.
+SurroundCameraCalib, with its calibration listed in SOURCE.md). OUT gets each rig's parameter file, its stitched
+picture, and its four frames with the end of the free space: red where it is sure, and yellow where not.
 """
 
 import re
@@ -15,9 +16,18 @@ import numpy as np
 import yaml
 
 from copark_ros.cli.main import main
+from copark_ros.core import topics
 from copark_ros.core.calibration_files import load_calibration
 from copark_ros.core.files import read_yaml
-from copark_ros.core.parameter_file import mounting
+from copark_ros.core.messages import SECOND, Cloud, Motion, Views
+from copark_ros.core.parameter_file import load_settings, mounting
+from copark_ros.core.settings import Settings
+from copark_ros.doctor.vision import NO_STATE
+from copark_ros.policy.network import Network
+from copark_ros.sensing import fisheye
+from copark_ros.sensing.pictures import read_picture
+from copark_ros.sensing.resample import Resampler
+from copark_ros.sensing.slot_tracker import SlotTracker
 
 NAMES = {"front": "front", "rear": "back", "left": "left", "right": "right"}
 # The corners clicked on the mat in each camera's strip, and that strip's place in the upstream picture, in centimetres.
@@ -59,15 +69,36 @@ def cart_camera(notes: str, name: str) -> dict:
     return {"lens": {**lens, "distortion": distortion}, **mounting(np.linalg.inv(optical_from_base))}
 
 
+def draw_free_space(settings: Settings, images: list[Path], file: Path) -> None:
+    cameras, frames = settings.cameras.cameras, list(map(read_picture, images))
+    views = np.concatenate([Resampler(n, each, each.lens)(frames[n]) for n, each in enumerate(cameras)])
+    columns, drawn = Network(settings)(views, **NO_STATE).columns, []
+    for camera, frame, fan in zip(cameras, frames, np.split(columns, 4), strict=True):
+        frame_size, small = (800, 800 * len(frame) // frame.shape[1]), frame[..., ::-1]
+        small = cv2.resize(small, frame_size, interpolation=cv2.INTER_AREA)
+        rays = (np.insert(fan[:, :2], 2, 0, 1) - camera.position_m) @ fisheye.base_from_camera(camera)
+        for x, y, (_, _, error_m, hit) in zip(*fisheye.project(camera.lens, frame_size, rays), fan, strict=True):
+            cv2.circle(small, (round(x), round(y)), 3, (0, 255 * int(error_m > 0.25), 255) if hit else (0, 255, 0), -1)
+        drawn.append(small)
+    cv2.imwrite(str(file), np.vstack([np.hstack(drawn[:2]), np.hstack(drawn[2:])]))
+    tracker, found = SlotTracker(settings), {}
+    for n in range(1, 31):  # the car stands still
+        now_ns, rows = n * SECOND // 10, np.insert(columns[:, :3], 2, 0, 1)
+        mail = {topics.VIEWS: [Views((now_ns,) * 4, views)], topics.COLUMNS: [Cloud(now_ns, rows)], topics.GRID: []}
+        found = tracker.step(now_ns, {**mail, topics.MOTION: [Motion(now_ns)]}) or found
+    print(f"{len(found[topics.SLOTS][0].rows)} tracked slots")
+
+
 def stitch(name: str, settings: dict, images: list[Path], out: Path) -> None:
     print(name)
     params = out / f"{name}.yaml"
-    params.write_text(yaml.safe_dump(settings))
+    params.write_text(yaml.safe_dump(settings | ({"policy": {"model": sys.argv[3]}} if sys.argv[3:] else {})))
     main(["birdseye", "--params", str(params), *map(str, images), "--out", str(out / f"{name}.png")])
+    draw_free_space(load_settings(params), images, out / f"{name}-free.png")
 
 
 if __name__ == "__main__":
-    rigs, out = map(Path, sys.argv[1:])
+    rigs, out = map(Path, sys.argv[1:3])
     out.mkdir(parents=True, exist_ok=True)
     for file in sorted([*rigs.glob("camera_info/*.yaml"), *rigs.glob("kalibr/*.yaml"), *rigs.glob("eu5/yaml/*.yaml")]):
         for camera in list(read_yaml(file)) if file.parent.name == "kalibr" else [None]:

@@ -31,7 +31,10 @@ def _conditions(args: Namespace) -> Conditions:
         if not files["profile"].is_file():
             raise InputError(f"--kit {args.kit}: give a profile file, or one of {', '.join(kit_names())}, ackermann")
     disturbances, ultrasonics = parse_disturbances(args.disturb), args.ultrasonics or ackermann
-    return Conditions(args.seed, disturbances, args.image_size, policy, files, ackermann, ultrasonics)
+    if args.simulator == "mujoco" and not importlib.util.find_spec("mujoco"):
+        raise InputError("--simulator mujoco needs MuJoCo; run `uv run --extra mujoco copark ...`")
+    fitted = files, ackermann, ultrasonics, args.lidars
+    return Conditions(args.seed, disturbances, args.image_size, policy, *fitted, args.simulator)
 
 
 def _one_scene(args: Namespace) -> tuple[str, Scene]:
@@ -126,14 +129,19 @@ def run_train(args: Namespace) -> int:
         raise InputError(f"--share {args.share}: give a number above 0")
     if args.stage == "slots" and args.scenes:
         raise InputError("--scenes: the slot finder trains only on its own car parks; leave that out")
+    if args.from_bags and (args.stage != "all" or args.scenes):
+        raise InputError("--from-bags trains vision alone, on those bags; leave out the stage and --scenes")
     if not importlib.util.find_spec("torch"):
         raise InputError("training needs PyTorch; run `uv run --extra train copark train ...`")
+    from copark_ros.core.settings import SHIPPED_MODEL
     from copark_ros.sim.scene import load_scenes
     from copark_ros.training import recipe
 
     own = tuple(load_scenes(args.scenes).values()) if args.scenes else ()
     args.out.mkdir(parents=True, exist_ok=True)
-    if args.stage == "hybrid" and not args.model:
+    if args.from_bags:
+        print(recipe.run_on_bags(args.from_bags, args.model or SHIPPED_MODEL, args.out, args.share, args.seed))
+    elif args.stage == "hybrid" and not args.model:
         recipe.run_hybrid(args.out, args.share, args.seed, own)
     elif args.stage == "slots" and not args.model:
         recipe.run_slots(args.out, args.share, args.seed)

@@ -64,6 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     simulated.add_argument("--kit", metavar="PROFILE", help="a shipped profile's name, a profile file, or ackermann")
     simulated.add_argument("--dbc", type=Path, metavar="FILE", help="that kit's DBC")
     simulated.add_argument("--ultrasonics", action="store_true", help="fit twelve sensors to the bumpers")
+    simulated.add_argument("--lidars", action="store_true", help="fit the two LiDARs beside the cameras")
+    simulated.add_argument("--simulator", choices=["prisms", "mujoco"], default="prisms", help="default: prisms")
     one_scene = _Parser(add_help=False, parents=[simulated])
     one_scene.add_argument("--scene", type=Path, metavar="FILE", help="default: a generated bay")
 
@@ -120,6 +122,7 @@ def _parser() -> argparse.ArgumentParser:
     stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "harden", "export", "hybrid", "slots"]
     train.add_argument("stage", nargs="?", default="all", choices=stages)
     train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
+    train.add_argument("--from-bags", type=Path, metavar="BAGS", help="fine-tune vision on a folder of recordings")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")
     train.add_argument("--scenes", type=Path, help="your own, which make up a fifth of the training scenes")
     train.add_argument("--share", type=float, default=1.0, help="scales the length of training; default: 1")

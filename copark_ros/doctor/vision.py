@@ -28,7 +28,7 @@ NO_STATE = {
 }
 
 
-def _beams(echoes: Echoes) -> list[tuple[float, float, float]]:
+def beams(echoes: Echoes) -> list[tuple[float, float, float]]:
     """The bearing, half width and distance of each. A scan counts once for each sector, by its nearest point."""
     if echoes.beam_rad > WIDE_RAD:
         return [(0.0, echoes.beam_rad / 2 + 0.1, float(echoes.distances_m[0]))]
@@ -55,7 +55,7 @@ class VisionCheck:
         for echoes in (each for each in readings if not is_stale(each, views.stamp_ns, ECHO_AGE_NS)):
             mount = self._settings.range_sensors[echoes.sensor]
             sensor = compose(motion.shift(echoes.stamp_ns), (*mount.position_m, mount.yaw_rad))
-            for bearing, half_rad, distance_m in _beams(echoes):
+            for bearing, half_rad, distance_m in beams(echoes):
                 if 0 < distance_m < np.inf:
                     self._compare(columns, compose(sensor, (0, 0, bearing)), half_rad, distance_m)
 

@@ -63,5 +63,6 @@ def evaluate(
     policy = conditions.policy
     sensors = "{}x{} cameras".format(*conditions.image_size) if policy.sensors == "camera" else "LiDAR"
     described = f"Policy {policy.name}, seed {conditions.seed}, {sensors}, {disturbed or 'undisturbed'}"
+    described += ", in MuJoCo" * (conditions.simulator == "mujoco")
     report.write_summary(out, scores, described)
     return scores

@@ -1,6 +1,7 @@
 """One scene from start to outcome: the simulated car on one side, any stepped host of the stack on the other."""
 
 import math
+import pkgutil
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ PATIENCE_S = 5.0  # how long the simulated person waits for a stack that will no
 REST_S = 0.6
 SLIDING_S = 5.0  # on a slippery slope even the person cannot stop the car
 CLEARANCE_LIMIT_M = 2.0
+SIMULATORS = {"prisms": "car:SimulatedCar", "mujoco": "mujoco.car:MujocoCar"}
 
 Watcher = Callable[[float, SimulatedCar, Mail], None]
 
@@ -47,6 +49,8 @@ class Conditions:
     kit_files: dict[str, Path] = field(default_factory=dict)  # the profile and the dbc, if not the project's own
     ackermann: bool = False
     ultrasonics: bool = False
+    lidars: bool = False  # beside the cameras
+    simulator: str = "prisms"
 
     def settings(self, scene: Scene) -> Settings:
         can = CanSettings(interface="virtual").model_copy(update=self.kit_files)
@@ -55,7 +59,7 @@ class Conditions:
             vehicle=scene.vehicle,
             cameras=surround_rig(scene.vehicle, self.image_size),
             range_sensors=bumper_sensors(scene.vehicle) if self.ultrasonics else (),
-            lidars=corner_lidars(scene.vehicle) if self.policy.sensors == "lidar" else (),
+            lidars=corner_lidars(scene.vehicle) if self.lidars or self.policy.sensors == "lidar" else (),
             joystick=JoystickSettings() if on_can else JoystickSettings(dead_man_button=4, arm_button=0),
             output="ackermann" if self.ackermann else "can",
             can=can,
@@ -97,7 +101,8 @@ def make_car(local: Scene, conditions: Conditions) -> tuple[SimulatedCar, Pose]:
     rng = np.random.default_rng((conditions.seed, zlib.crc32(np.round(local.goal, 3).tobytes())))
     slip, bearing = conditions.disturbances.goal_error_m, rng.uniform(0, math.tau)
     click = compose(local.goal, (local.vehicle.hull[0] + slip * math.cos(bearing), slip * math.sin(bearing), 0.0))
-    return SimulatedCar(local, conditions.settings(local), rng, conditions.disturbances), click
+    kind = pkgutil.resolve_name(f"copark_ros.sim.{SIMULATORS[conditions.simulator]}")
+    return kind(local, conditions.settings(local), rng, conditions.disturbances), click
 
 
 def attend(car: SimulatedCar, status: Status, arm: bool = True) -> None:

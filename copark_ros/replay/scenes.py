@@ -14,9 +14,8 @@ from copark_ros.core.files import InputError, read_yaml, validate
 from copark_ros.core.geometry import Array, Pose, moved_m, rectangle, relative, transform
 from copark_ros.core.messages import NEVER_NS, SECOND, Motion, State, Status, newest
 from copark_ros.core.vehicle import Rig, Vehicle
-from copark_ros.recording.reader import Recording, as_mail, open_recording
-from copark_ros.recording.rosbag2 import Bag
-from copark_ros.replay.session import baseline_path
+from copark_ros.recording.reader import as_mail
+from copark_ros.replay.session import recording_of
 from copark_ros.sensing.view import camera_positions
 from copark_ros.sim.scene import Obstacle, Scene
 
@@ -99,21 +98,9 @@ class _Manoeuvre:
         return Scene(name=name, vehicle=self._vehicle, start=start, goal=goal, obstacles=obstacles)
 
 
-def _recording(path: Path) -> Recording:
-    path.stat()
-    recording = open_recording(Bag(path))
-    if recording is None and baseline_path(path).exists():
-        recording = open_recording(Bag(baseline_path(path)))
-    if recording is None:
-        raise InputError(
-            f"{path}: is not a CoPark recording; for sensors alone, first run `copark replay --save-baseline`"
-        )
-    return recording
-
-
 def scenes_from_bag(path: Path) -> list[Scene]:
     """A scene for each goal, and one that begins three seconds before each stop."""
-    recording = _recording(path)
+    recording = recording_of(path)
     with tempfile.TemporaryDirectory(prefix="copark-") as scratch:
         recorded = read_yaml(recording.write_parameters(Path(scratch)))
     vehicle = validate(Vehicle, recorded["vehicle"], str(path))

@@ -44,12 +44,25 @@ def baseline_path(bag: Path) -> Path:
     return bag.resolve().with_name(bag.resolve().name + BASELINE)
 
 
-def _find_bags(path: Path) -> Iterator[Path]:
+def recording_of(path: Path) -> Recording:
+    """The bag itself or, for another tool's, its baseline."""
+    path.stat()
+    recording = open_recording(Bag(path))
+    if recording is None and baseline_path(path).exists():
+        recording = open_recording(Bag(baseline_path(path)))
+    if recording is None:
+        raise InputError(
+            f"{path}: is not a CoPark recording; for sensors alone, first run `copark replay --save-baseline`"
+        )
+    return recording
+
+
+def find_bags(path: Path) -> Iterator[Path]:
     if is_bag(path):
         yield path
     elif path.is_dir():
         for inner in sorted(path.iterdir()):
-            yield from () if inner.name.endswith(BASELINE) or inner.name.startswith(".") else _find_bags(inner)
+            yield from () if inner.name.endswith(BASELINE) or inner.name.startswith(".") else find_bags(inner)
 
 
 def _settings_for(recording: Recording, options: Options, scratch: Path) -> tuple[Settings, list[str]]:
@@ -147,7 +160,7 @@ def _verdicts(path: Path, options: Options) -> Iterator[Verdict]:
     Tolerances(options.tolerances)
     if options.node not in (None, *ORDER):
         raise InputError(f"--node {options.node}: choose from {', '.join(ORDER)}")
-    if not (bags := list(_find_bags(path)) if path.exists() else []):
+    if not (bags := list(find_bags(path)) if path.exists() else []):
         raise InputError(f"{path}: is no rosbag2; give a bag's folder, an .mcap or .db3 file, or a folder of bags")
     for bag in bags:
         alone = bag == path

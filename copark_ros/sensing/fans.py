@@ -69,9 +69,14 @@ def _nearest(points: Array, cameras: Array, azimuths: Array, facings: Array) -> 
     return ranges, errors
 
 
+def column_ranges(points: Array, cameras: Array) -> tuple[Array, Array]:
+    """For each camera and column, the distance to the nearest of the `Cloud` rows, and that one's error."""
+    return _nearest(points, cameras, view.AZIMUTHS_RAD[::-1].copy(), np.array(view.FACING_RAD))
+
+
 def as_columns(points: Array, cameras: Array, hull: Hull) -> tuple[Array, Array]:
     """What cameras at those places would make of `Cloud` rows: the network's `columns` and `rays`."""
-    ranges, errors = _nearest(points, cameras, view.AZIMUTHS_RAD[::-1].copy(), np.array(view.FACING_RAD))
+    ranges, errors = column_ranges(points, cameras)
     x, y = cameras[:, :1] + ranges * view.COLUMN_COS, cameras[:, 1:2] + ranges * view.COLUMN_SIN
     obstacle = view.is_obstacle(ranges, x, np.arange(4)[:, None] < 2, hull[0], hull[1])
     ray, distance = hull_ray(x[obstacle], y[obstacle], *hull)

@@ -20,6 +20,7 @@ UNKNOWN, FREE, OCCUPIED = -1, 0, 100
 X, Y, ERROR, BOTTOM, TOP, EVIDENCE = range(6)
 SPACING_M, LATTICE, MOST_POINTS, SPARE_POINTS = 0.05, 640, 20_000, 1000
 SURE, MOST_EVIDENCE = 1.0, 4.0
+WIRE_EVIDENCE, WIRE_WITHIN_M = 50.0, 4.0
 WORST_ERROR_M = 0.3
 THINNEST_M, LOWEST_M = 0.04, 0.1
 DOUBTFUL = 0.4  # of the usual evidence, for one low return, which may be the ground
@@ -71,7 +72,7 @@ def _confirm(point: Array, fan: Fan, ray: Array, farther_share: float, gain: flo
     point[Y] += gain * farther_share * (point[Y] - fan.eye[1])
     point[ERROR] += gain * min(0.0, error - point[ERROR])
     point[TOP], point[BOTTOM] = max(point[TOP], ray[fans.TOP]), min(point[BOTTOM], ray[fans.BOTTOM])
-    point[EVIDENCE] = min(MOST_EVIDENCE, point[EVIDENCE] + fan.trust)
+    point[EVIDENCE] = max(point[EVIDENCE], min(MOST_EVIDENCE, point[EVIDENCE] + fan.trust))
 
 
 @lean_kernel
@@ -110,14 +111,25 @@ def _revise(points: Array, fan: Fan, reach: float, car: Pose, hull: Hull, known:
             point[EVIDENCE] -= head_on and distance - measured < TOP_WIDTH_M
 
 
+@lean_kernel
+def _is_wire(fan: Fan, k: int) -> bool:
+    """A tall thing that one near ray alone has met. Most sweeps will miss it, which must not count for much."""
+    if not (fan.shielding and 0 < k < len(fan.rays) - 1 and fan.rays[k, fans.TOP] - fan.rays[k, fans.BOTTOM] > KERB_M):
+        return False
+    distance = fan.rays[k, RANGE]
+    return distance < WIRE_WITHIN_M and min(fan.rays[k - 1, RANGE], fan.rays[k + 1, RANGE]) > distance + TIP_M
+
+
 @kernel
 def _look(points: Array, count: int, fan: Fan, car: Pose, hull: Hull) -> int:
     """Revise the points, add the fan's new ones, and return how many there are."""
     known = np.zeros(len(fan.rays), np.bool_)
     _revise(points[:count], fan, fan.rays[:, RANGE].max() + WORST_ERROR_M, car, hull, known)
     for k, ray in enumerate(fan.rays):
-        if ray[HIT] and not known[k] and ray[fans.ERROR] < WORST_ERROR_M and count < len(points):
+        wire = _is_wire(fan, k)
+        if ray[HIT] and (wire or not known[k]) and ray[fans.ERROR] < WORST_ERROR_M and count < len(points):
             evidence = fan.trust * (DOUBTFUL if not ray[FACE] and ray[fans.TOP] < LOWEST_M else 1.0)
+            evidence = WIRE_EVIDENCE if wire else evidence
             points[count] = ray[fans.X], ray[fans.Y], ray[fans.ERROR], ray[fans.BOTTOM], ray[fans.TOP], evidence
             count += 1
     return count

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -71,6 +72,11 @@ class _Fisheye:
         self.bodywork = cv2.merge([cv2.convertScaleAbs(exposure * bodywork, alpha=tint) for tint in looks.body])
 
 
+class Photographer(Protocol):
+    def capture(self, pose: Pose, movers: list[Pose], which: Iterable[int] = range(4)) -> list[Array]:
+        """RGB frames."""
+
+
 class Cameras:
     def __init__(self, vehicle: Vehicle, rig: Rig, looks: Looks, rng: np.random.Generator):
         self._looks, self._rng = looks, rng
@@ -80,7 +86,6 @@ class Cameras:
         self._noise = noise.round().astype(np.int8)
 
     def capture(self, pose: Pose, movers: list[Pose], which: Iterable[int] = range(4)) -> list[Array]:
-        """RGB frames."""
         looks, faces, frames = self._looks, self._looks.faces(movers), []
         for each in (self._fisheyes[n] for n in which):
             x, y, z = each.camera.position_m

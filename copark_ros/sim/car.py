@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,7 @@ from copark_ros.core.messages import MILLISECOND, Buttons, Image, Imu, Mail
 from copark_ros.core.settings import Settings
 from copark_ros.sim import dynamics as dyn
 from copark_ros.sim import ultrasonics
-from copark_ros.sim.cameras import Cameras
+from copark_ros.sim.cameras import Cameras, Photographer
 from copark_ros.sim.disturbances import Disturbances
 from copark_ros.sim.kits import kit
 from copark_ros.sim.lidars import SWEEP_S, SpinningLidar
@@ -71,7 +72,7 @@ class SimulatedCar:
         self._ticks, self._buttons = 0, Buttons(0, ())
 
     @cached_property
-    def cameras(self) -> Cameras:
+    def cameras(self) -> Photographer:
         return Cameras(self._scene.vehicle, self._settings.cameras, self._looks, self._cameras_rng)
 
     @property
@@ -96,7 +97,7 @@ class SimulatedCar:
         self._parking_brake_ticks = min(PARKING_BRAKE_TICKS, max(0, ticks))
         self._steering.append(self._steer_rad)
         self._pedals.append((self._throttle, max(self._brake, PARKING_BRAKE * self.parking_brake)))
-        dyn.advance(self.state, self._plant, self._steering.popleft(), *self._pedals.popleft(), self._gear, DT_S)
+        self._move(self._steering.popleft(), *self._pedals.popleft())
         for walker in self.walkers:
             walker.advance(self._ticks * DT_S, DT_S, self.pose, self.state[dyn.SPEED] == 0)
         out = {
@@ -109,6 +110,9 @@ class SimulatedCar:
         }
         self._ticks += 1
         return out
+
+    def _move(self, steer_rad: float, throttle: float, brake: float) -> None:
+        dyn.advance(self.state, self._plant, steer_rad, throttle, brake, self._gear, DT_S)
 
     def _obey(self, orders: Values | None) -> None:
         if orders is None:
@@ -156,22 +160,27 @@ class SimulatedCar:
         due = self._ticks % JOYSTICK_TICKS == 0 or self._buttons.down != before.down
         return {topics.JOY: [self._buttons]} if due and joystick.dead_man_button is not None else {}
 
-    def _roll_wheels(self) -> list[float]:
+    def _true_wheel_speeds(self) -> list[float]:
         speed, turn = self.state[dyn.SPEED], self.state[dyn.YAW_RATE]
         rear = speed - turn * self._half_track_m, speed + turn * self._half_track_m
         front = [math.copysign(math.hypot(each, turn * self._plant.wheelbase_m), each) for each in rear]
-        wheels_mps = np.array([*front, *rear]) * self._tyres
+        return [*front, *rear]
+
+    def _roll_wheels(self) -> list[float]:
+        wheels_mps = self._true_wheel_speeds() * self._tyres
         before, self._teeth = self._teeth, self._teeth + wheels_mps * (DT_S / PULSE_M)
         self._pulses += np.abs(np.floor(self._teeth) - np.floor(before)).astype(int)
         return wheels_mps.tolist()
 
-    def _imu(self, now_ns: int) -> Imu:
+    def _true_imu(self) -> Sequence[float]:
         state, plant = self.state, self._plant
         roll = plant.slope_rad * math.sin(state[dyn.YAW] - plant.downhill_rad)
         forward = state[dyn.ACCEL] - GRAVITY_MPS2 * math.sin(state[dyn.PITCH])
         left = state[dyn.SPEED] * state[dyn.YAW_RATE] + GRAVITY_MPS2 * math.sin(roll)
-        true = (0, 0, state[dyn.YAW_RATE], forward, left, GRAVITY_MPS2 * math.cos(plant.slope_rad))
-        read = (true + self._imu_bias + self._imu_noise * self._rng.standard_normal(6)).tolist()
+        return 0, 0, state[dyn.YAW_RATE], forward, left, GRAVITY_MPS2 * math.cos(plant.slope_rad)
+
+    def _imu(self, now_ns: int) -> Imu:
+        read = (self._true_imu() + self._imu_bias + self._imu_noise * self._rng.standard_normal(6)).tolist()
         return Imu(now_ns, tuple(read[:3]), tuple(read[3:]))
 
     def _truth(self, wheels_mps: list[float]) -> dict[str, Any]:

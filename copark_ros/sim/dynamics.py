@@ -17,7 +17,7 @@ STEER_RATE_RADPS = 0.5
 DEAD_BAND_OF_LOCK = 1.5 / 450
 SHIFT_TIME_S = 0.5
 THROTTLE_LAG_S, BRAKE_LAG_S = 0.2, 0.1
-THROTTLE_MPS2, BRAKE_MPS2, ROLLING_MPS2 = 3.0, 8.0, 0.1
+THROTTLE_MPS2, BRAKE_MPS2, ROLLING_MPS2, PAWL_MPS2 = 3.0, 8.0, 0.1, 20.0
 CREEP_MPS2, CREEP_MPS = 0.55, 1.9
 
 
@@ -32,10 +32,13 @@ class Plant(NamedTuple):
 
 
 @njit(cache=True)
-def advance(
+def actuate(
     state: Array, plant: Plant, steer_rad: float, throttle: float, brake: float, gear: int, dt_s: float
-) -> None:
-    """Move `state` on by one step. The caller delays the steering command by STEER_DELAY_S."""
+) -> tuple[float, float]:
+    """Move the steering, pedals and gearbox on by one step. Returns how hard the engine pushes and the brakes hold.
+
+    The caller delays the steering command by STEER_DELAY_S.
+    """
     error = min(plant.max_steer_rad, max(-plant.max_steer_rad, steer_rad)) - state[STEER]
     beyond_dead_band = max(0.0, abs(error) - DEAD_BAND_OF_LOCK * plant.max_steer_rad)
     state[STEER] += math.copysign(min(beyond_dead_band, STEER_RATE_RADPS * dt_s), error)
@@ -48,13 +51,22 @@ def advance(
     if state[SHIFT_S] < 1e-9:
         state[GEAR] = state[NEXT_GEAR]
 
+    push = 0.0
+    if state[GEAR] == DRIVE or state[GEAR] == REVERSE:
+        idle = CREEP_MPS2 * max(0.0, 1 - abs(state[SPEED]) / CREEP_MPS)
+        push = state[GEAR] * (idle + plant.pedal_gain * THROTTLE_MPS2 * state[THROTTLE])
+    return push, PAWL_MPS2 if state[GEAR] == PARK else ROLLING_MPS2 + plant.pedal_gain * BRAKE_MPS2 * state[BRAKE]
+
+
+@njit(cache=True)
+def advance(
+    state: Array, plant: Plant, steer_rad: float, throttle: float, brake: float, gear: int, dt_s: float
+) -> None:
+    """Move `state` on by one step."""
+    push, hold = actuate(state, plant, steer_rad, throttle, brake, gear, dt_s)
     speed, grip = state[SPEED], plant.friction * GRAVITY_MPS2
     state[PITCH] = plant.slope_rad * math.cos(state[YAW] - plant.downhill_rad)
-    push = GRAVITY_MPS2 * math.sin(state[PITCH])
-    if state[GEAR] == DRIVE or state[GEAR] == REVERSE:
-        idle = CREEP_MPS2 * max(0.0, 1 - abs(speed) / CREEP_MPS)
-        push += state[GEAR] * min(grip, idle + plant.pedal_gain * THROTTLE_MPS2 * state[THROTTLE])
-    hold = grip if state[GEAR] == PARK else min(grip, ROLLING_MPS2 + plant.pedal_gain * BRAKE_MPS2 * state[BRAKE])
+    push, hold = GRAVITY_MPS2 * math.sin(state[PITCH]) + min(grip, max(-grip, push)), min(grip, hold)
     free = speed + push * dt_s
     state[SPEED] = math.copysign(max(0.0, abs(free) - hold * dt_s), free)
     state[ACCEL] = (state[SPEED] - speed) / dt_s

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, rectangle
+from copark_ros.core.geometry import Array, compose, rectangle
 from copark_ros.sim.looks import Prism
 from copark_ros.sim.scene import Obstacle, Scene
 from copark_ros.sim.worn_looks import WornLooks
@@ -33,6 +33,18 @@ class WildLooks(WornLooks):
             outline = rectangle((x, y, bearing), (0, 0.5, rng.uniform(0.2, 4)))
             self.prisms.append(Prism(outline, 0, rng.uniform(1, 6), self._colour(0.5), rng.uniform(0, 0.6)))
         self._still_faces = self._faces(self.prisms, 0)
+
+    def _blemish(self, ground: Array, half_m: float) -> None:
+        """Also tiles and panels of strong colours, where the car drives."""
+        super()._blemish(ground, half_m)
+        rng = self._rng
+        for _ in range(rng.choice([0, 0, 1, 3])):
+            around = self._scene.goal if rng.random() < 0.6 else self._scene.start
+            corner = compose(around, (rng.uniform(-5, 5), rng.uniform(-5, 5), rng.uniform(0, math.tau)))
+            size_m, colours = rng.uniform(0.25, 1.2), (self._colour(0.2, 15, 110), self._colour(0.3, 130, 250))
+            for row, column in np.ndindex(*rng.integers(1, 8, 2)):
+                tile = compose(corner, (row * size_m, column * size_m, 0.0))
+                self._fill(ground, rectangle(tile, (0, size_m / 2, size_m / 2)), colours[(row + column) % 2])
 
     def _dress(self, obstacle: Obstacle) -> list[Prism]:
         rng, prisms = self._rng, super()._dress(obstacle)

@@ -145,9 +145,9 @@ class Supervisor:
             state, reason = State.PAUSED, insight.hindrance or "something is in the way"
         elif state == State.READY and insight.hindrance:
             reason = insight.hindrance
+        x, y, yaw = goal or (0.0, 0.0, 0.0)
         notes = self._emergency, stage, self._assisted_in == self._manoeuvre, self._goal.searching
-        pose: Pose = goal or (0.0, 0.0, 0.0)
-        status = Status(before.stamp_ns, state, reason, self._manoeuvre, bool(goal), *pose, *notes)
+        status = Status(before.stamp_ns, state, reason, self._manoeuvre, bool(goal), x, y, yaw, *notes)
         if status == before and not answering and not is_stale(before, now_ns, STATUS_PERIOD_NS):
             return []
         self._status = replace(status, stamp_ns=now_ns)

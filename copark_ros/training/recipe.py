@@ -24,7 +24,7 @@ from copark_ros.training.export import export, export_hybrid, export_slots
 from copark_ros.training.ppo import Observer, PpoSettings, train_driver
 from copark_ros.training.reopen import reopen
 from copark_ros.training.sac import SacSettings, train_hybrid
-from copark_ros.training.seeing import SeeingSettings, shard, train_vision
+from copark_ros.training.seeing import SeeingSettings, describe, shard, train_vision
 from copark_ros.training.slot_finding import SLOTS, train_slots
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import POSES_PER_SCENE, wandering_poses
@@ -80,6 +80,7 @@ TIGHTEN = replace(
     tight_sevenths=4,
     stakes=Stakes(parked=5.0, contact=-6.0, gear_change=-0.1, nearness=-0.04, near_m=0.3, limit_s=150.0),
 )
+TUNE = replace(HARDEN, name="tune", steps=1500, rate=3e-4, shard_scenes=20, pool_shards=40, steps_per_shard=60)
 PAIRS = (("see", "drive"), ("join", "polish"), ("sharpen", "tighten"))
 LAST = ("harden", "tighten")  # the stages that are exported
 MODEL_NAME = "copark.onnx"
@@ -158,6 +159,24 @@ def run_slots(folder: Path, share: float, seed: int) -> None:
     log.info("wrote %s", folder / "slots.onnx")
 
 
+def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) -> str:
+    """Returns the report."""
+    from copark_ros.training import fine_tuning  # it needs rclpy, which the other stages do not
+
+    _begin(folder, share, seed, ())
+    own, held_back, held_bags = fine_tuning.read_bags(bags, model.absolute())
+    _claim_start(folder, model.read_bytes() + own.ranges.tobytes(), f"{model} and {bags}")
+    vision, driver = _reopened(model, seed)
+    before = describe(vision, held_back)
+    fine_tuning.fine_tune(folder / "tune.pt", vision, _scaled(TUNE, share, seed), own, held_back)
+    export(vision, driver, folder / MODEL_NAME)
+    return (
+        f"Learnt from {len(own.views)} views. Held back {len(held_back.views)}, "
+        f"from {', '.join(bag.name for bag in held_bags)}:\n"
+        f"  before: {before}\n  after:  {describe(vision, held_back)}\nWrote {folder / MODEL_NAME}"
+    )
+
+
 def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """`share` scales the length of training. A stage resumes from its checkpoint, and does nothing once finished."""
     _begin(folder, share, seed, own)
@@ -195,14 +214,22 @@ def _run_beside(*given: Any) -> None:
     run_stage(*given)
 
 
-def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float, seed: int) -> None:
-    """Let an exported model stand in for every stage but these."""
-    note, digest = folder / "from.txt", hashlib.sha256(model.read_bytes()).hexdigest()
+def _claim_start(folder: Path, content: bytes, source: object) -> None:
+    note, digest = folder / "from.txt", hashlib.sha256(content).hexdigest()
     if not note.exists() and not any(folder.glob("*.pt")):
         note.write_text(digest, encoding="utf-8")
     if not note.exists() or note.read_text(encoding="utf-8") != digest:
-        raise InputError(f"{folder}: holds a run that did not begin from {model}; choose another --out folder")
-    vision, driver = reopen(model, shard(replace(HARDEN, shard_scenes=20, seed=seed), -1, wandering_poses))
+        raise InputError(f"{folder}: holds a run that did not begin from {source}; choose another --out folder")
+
+
+def _reopened(model: Path, seed: int) -> tuple[Vision, Driver]:
+    return reopen(model, shard(replace(HARDEN, shard_scenes=20, seed=seed), -1, wandering_poses))
+
+
+def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float, seed: int) -> None:
+    """Let an exported model stand in for every stage but these."""
+    _claim_start(folder, model.read_bytes(), model)
+    vision, driver = _reopened(model, seed)
     for each in (_scaled(each, share, seed) for each in (POLISH, SHARPEN, TIGHTEN, HARDEN) if each.name not in stages):
         if (path := folder / f"{each.name}.pt").exists():
             continue

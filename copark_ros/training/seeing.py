@@ -39,17 +39,19 @@ def _from_body_m(ranges: Tensor, mounting: Tensor) -> Tensor:
     return torch.hypot(ranges * azimuths.cos(), (ranges * azimuths.sin().abs() - half_side_m).relu())
 
 
-def _loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tensor:
+def loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tensor:
+    """Columns whose distance is NaN do not count."""
     views, mounting, ranges = batch
     half = len(views) // 2
     views[:half], ranges[:half] = views[:half].flip(2), ranges[:half].flip(1)
     images = Vision.normalise(views) * torch.from_numpy(rng.uniform(0.75, 1.3, (len(views), 1, 1, 1))).float()
     with learning.mixed_precision():
         logits = vision(images, mounting)
+    known, ranges = ranges.isfinite(), ranges.nan_to_num()
     label = (-0.5 * ((torch.arange(BINS) - to_bins(ranges)[..., None]) / LABEL_SPREAD_BINS).square()).softmax(-1)
     nearer = torch.minimum(ranges, to_metres(logits.detach().argmax(-1)))
     weight = 0.3 + 1.5 / (1 + _from_body_m(nearer, mounting).square() / 2)
-    return -(weight * (label * logits.log_softmax(-1)).sum(-1)).mean()
+    return -(weight * (label * logits.log_softmax(-1)).sum(-1))[known].mean()
 
 
 @torch.no_grad()
@@ -84,7 +86,8 @@ def describe(vision: Vision, samples: Samples) -> str:
     phantoms = (error < -0.3) & (error + truth < 1.5)
     return (
         f"median error {error[near].abs().median():.3f} m within 1 m, {error[middle].abs().median():.3f} m to 3 m; "
-        f"over 0.1 m too far {(error[near] > 0.1).float().mean():.2%}, phantoms {phantoms.float().mean():.3%}"
+        f"over 0.1 m too far {(error[near] > 0.1).float().mean():.2%}, "
+        f"phantoms {phantoms[truth.isfinite()].float().mean():.3%}"
     )
 
 
@@ -98,4 +101,4 @@ def train_vision(checkpoint: Path, settings: SeeingSettings, poses: PoseSource, 
         share = 1.0 if number == HELD_BACK else settings.kept_share
         return _hardest(vision, shard(settings, number, poses), share, rng)
 
-    study(checkpoint, vision, settings, fresh, _loss, describe)
+    study(checkpoint, vision, settings, fresh, loss, describe)

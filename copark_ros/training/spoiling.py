@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from copark_ros.core.geometry import Array
-from copark_ros.sensing.view import COLUMNS, ELEVATIONS_RAD, ROWS
+from copark_ros.sensing.view import AZIMUTHS_RAD, COLUMNS, ELEVATIONS_RAD, ROWS
 
 _SLOPES = np.tan(ELEVATIONS_RAD)
 _ROW, _COLUMN = np.indices((ROWS, COLUMNS), np.float32)
@@ -14,11 +14,18 @@ def _smooth_noise(rng: np.random.Generator, rows: int, columns: int) -> Array:
     return cv2.resize(rng.standard_normal((rows, columns), np.float32), (COLUMNS, ROWS), interpolation=cv2.INTER_CUBIC)
 
 
-def mirrored(pixels: Array, ranges_m: Array, height_m: float) -> tuple[Array, Array]:
-    """What a perfect mirror on the floor would show, and where the floor is."""
-    foot = -height_m / ranges_m.clip(min=0.01)
+def mirrored(pixels: Array, foot: Array) -> Array:
+    """What a perfect mirror on the floor would show. `foot` is the slope down to each column's obstacle."""
     rows = np.interp(_SLOPES[:, None] - 2 * foot, -_SLOPES, np.arange(ROWS)).astype(np.float32)
-    return cv2.remap(pixels, _COLUMN, rows, cv2.INTER_LINEAR), _SLOPES[:, None] < foot
+    return cv2.remap(pixels, _COLUMN, rows, cv2.INTER_LINEAR)
+
+
+def _own_shadow(height_m: float, rng: np.random.Generator) -> Array:
+    """Where it lies, if the floor goes on for ever."""
+    spots = height_m / (-_SLOPES[:, None]).clip(min=0.01) * np.exp(1j * AZIMUTHS_RAD)
+    aside_m = np.abs(spots.imag - rng.uniform(-0.6, 0.6) - rng.normal(0, 0.6) * spots.real)
+    inside = (spots.real < 2.5 * rng.random() ** 1.5) & (aside_m < rng.uniform(0.8, 2.5))
+    return cv2.GaussianBlur(inside.astype(np.float32), (0, 0), rng.uniform(0.3, 1))
 
 
 def _glare(rng: np.random.Generator) -> Array:
@@ -42,13 +49,16 @@ def _bodywork(pixels: Array, rng: np.random.Generator) -> None:
 def spoil(view: Array, ranges_m: Array, height_m: float, rng: np.random.Generator) -> Array:
     """Nothing moves, so the distances still hold."""
     pixels: Array = view.astype(np.float32)
-    wet, glaring, masked, filtered, compressed = rng.random(5) < (0.25, 0.25, 0.4, 0.5, 0.25)
+    sunny, wet, glaring, masked, filtered, compressed = rng.random(6) < (0.35, 0.25, 0.25, 0.4, 0.5, 0.25)
+    foot = -height_m / ranges_m.clip(min=0.01)
+    floor = _SLOPES[:, None] < foot
+    if sunny:
+        pixels *= 1 - (rng.uniform(0.2, 0.7) * floor * _own_shadow(height_m, rng))[..., None]
     if wet:
-        reflection, floor = mirrored(pixels, ranges_m, height_m)
         puddles = (rng.uniform(0.05, 0.45) * (1 + rng.random() * _smooth_noise(rng, 8, 6))).clip(0, 0.6)
         # A floor mirrors most at a grazing angle.
         share = floor * puddles * (1 - 0.7 * _ROW / ROWS)
-        pixels += share[..., None] * (cv2.GaussianBlur(reflection, (0, 0), rng.uniform(0.3, 2)) - pixels)
+        pixels += share[..., None] * (cv2.GaussianBlur(mirrored(pixels, foot), (0, 0), rng.uniform(0.3, 2)) - pixels)
     if masked:
         _bodywork(pixels, rng)
     pixels *= np.exp(rng.uniform(0, 0.3) * _smooth_noise(rng, 3, 5))[..., None]
@@ -61,7 +71,7 @@ def spoil(view: Array, ranges_m: Array, height_m: float, rng: np.random.Generato
     if filtered:
         sharpening = rng.uniform(-1, 0.8)
         pixels = cv2.addWeighted(pixels, 1 + sharpening, cv2.GaussianBlur(pixels, (0, 0), 0.8), -sharpening, 0)
-    pixels += np.float32(6 * rng.random() ** 3) * rng.standard_normal(pixels.shape, np.float32)
+    pixels = pixels + np.float32(6 * rng.random() ** 3) * rng.standard_normal(pixels.shape, np.float32)
     spoilt = pixels.clip(0, 255).astype(np.uint8)
     if compressed:
         packed = cv2.imencode(".jpg", spoilt, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))])[1]
