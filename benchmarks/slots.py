@@ -1,10 +1,10 @@
-"""The slot finder's precision and recall, on labelled images or on new simulated scenes.
+"""Precision and recall of the slot finder on labelled images, and of the tracked slots in new simulated scenes.
 
-    python benchmarks/slots.py [--labelled FOLDER] [--scenes 300] [--model FILE]
+    python benchmarks/slots.py [--labelled FOLDER] [--scenes 60] [--model FILE]
 
 FOLDER holds images/ and labels/ as in the ps2.0 set with DMPR-PS's labels. A slot is right if both its entrance points
-are within 1/6 m, which is 10 pixels there. Simulated pictures are stitched from the fisheyes, at each scene's start and
-beside its goal. A slot is asked for if its corners are 0.3 m inside the picture and in a camera's sight.
+are within 1/6 m, which is 10 pixels there. In simulation the car parks, and the slots that it knows at the end are
+judged. A slot is asked for if each entrance corner has been in a camera's sight within 3.7 m of the car.
 """
 
 import argparse
@@ -16,17 +16,22 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from copark_ros.core.geometry import compose, inverse, outside_m, transform
+from copark_ros.core import topics
+from copark_ros.core.geometry import inverse, outside_m, rectangle, transform
+from copark_ros.core.messages import Mail
+from copark_ros.core.places import Use, places_of
 from copark_ros.core.vehicle import surround_rig
-from copark_ros.sensing.birdseye import Birdseye
+from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.sensing.pictures import read_picture
 from copark_ros.sensing.slots import SHIPPED_MODEL, Slot, SlotFinder
-from copark_ros.sim.cameras import Cameras
+from copark_ros.sensing.view import camera_positions
+from copark_ros.sim.car import SimulatedCar
+from copark_ros.sim.disturbances import Disturbances
 from copark_ros.sim.generator import generate
-from copark_ros.sim.looks import Looks
 from copark_ros.sim.scene import Scene
+from copark_ros.stack.lockstep import LockStep
 
-MATCH_M, PS2_M, PIXEL_M = 1 / 6, 1 / 60, 0.04
+MATCH_M, PS2_M, IN_SIGHT_M = 1 / 6, 1 / 60, 3.7
 
 
 def matches(slot: Slot, entrances: np.ndarray) -> np.ndarray:
@@ -58,23 +63,47 @@ def labelled(folder: Path, finder: SlotFinder) -> Counter:
     return Counter({key: n for key, n in tally.items() if " called " not in key})  # the labels do not say
 
 
-def simulated(scene: Scene, seed: int, finder: SlotFinder, tally: Counter) -> None:
-    rng, rig, hull = np.random.default_rng(seed), surround_rig(scene.vehicle), scene.vehicle.hull
-    cameras, birdseye = Cameras(scene.vehicle, rig, Looks(scene, rng), rng), Birdseye(scene.vehicle, rig, PIXEL_M)
-    things = [shapely.Polygon(each.points) for each in scene.obstacles]
-    taken = shapely.intersects(shapely.buffer(shapely.polygons(scene.slots), -0.4)[:, None], things).any(axis=1)
-    for pose in (scene.start, (-hull[0] * np.cos(scene.start[2]), *scene.start[1:])):
-        picture, _ = birdseye.stitch(cameras.capture(pose, []))
-        corners = np.array(scene.slots)[:, :2].reshape(-1, 2)
-        ahead, left = transform(inverse(compose(pose, (hull[0], 0, 0))), corners).T
-        half_high, half_wide = np.multiply(picture.shape[:2], PIXEL_M / 2)
-        eyes = transform(pose, [camera.position_m[:2] for camera in rig.cameras])
+class Passing:
+    """A watcher for `run_scene`. Errors of the odometry count against the slots."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._slots, self._cameras = np.array(scene.slots), camera_positions(surround_rig(scene.vehicle))[:, :2]
+        self._things, self._hull = [shapely.Polygon(each.points) for each in scene.obstacles], scene.vehicle.hull
+        inner = shapely.buffer(shapely.polygons(self._slots), -0.3)
+        self._taken = shapely.intersects(inner[:, None], self._things).any(axis=1)
+        self._seen, self.places, self.offered = np.zeros((len(self._slots), 2), bool), [], set()
+
+    def __call__(self, _time_s: float, car: SimulatedCar, mail: Mail) -> None:
+        if not mail.get(topics.SLOTS):
+            return
+        self.places, corners = places_of(mail[topics.SLOTS][0]), self._slots[:, :2].reshape(-1, 2)
+        eyes, outside = transform(car.pose, self._cameras), outside_m(transform(inverse(car.pose), corners), self._hull)
         nearest = eyes[np.linalg.norm(corners[:, None] - eyes, axis=2).argmin(axis=1)]
-        hidden = shapely.intersects(shapely.linestrings(np.stack([nearest, corners], 1))[:, None], things).any(axis=1)
-        outside = outside_m(transform(inverse(pose), corners), hull)
-        asked = (~hidden & (outside > 0.3) & (outside < 3.7)).reshape(-1, 2).all(axis=1)
-        entrances = (half_wide - left + 1j * (half_high - ahead)).reshape(-1, 2)
-        count(tally, finder(picture, PIXEL_M), entrances, asked, taken)
+        sights = shapely.linestrings(np.stack([nearest, corners], 1))
+        hidden = shapely.intersects(sights[:, None], self._things).any(axis=1)
+        self._seen |= (~hidden & (outside > 0.3) & (outside < IN_SIGHT_M)).reshape(-1, 2)
+        for place in (each for each in self.places if each.use == Use.FREE):
+            self.offered |= {n for n in np.flatnonzero(self._taken) if place.holds((*self._slots[n].mean(axis=0), 0))}
+
+    def tally(self) -> Counter:
+        """Gaps have no paint to be compared with."""
+        entrances, tally, found = self._slots[:, :2] @ (1, 1j), Counter(), []
+        for place in (each for each in self.places if each.marked):
+            corners = rectangle(place.pose, place.hull) @ (1, 1j)
+            sides = [(0, 1), (2, 3)] if place.parallel else [(0, 3), (1, 2)]
+            ends = min(
+                (corners[list(side)] for side in sides), key=lambda e: np.abs(e.mean() - entrances.mean(1)).min()
+            )
+            found.append(Slot(*ends, 0, place.use == Use.FREE, 1))
+        count(tally, found, entrances, self._seen.all(axis=1), self._taken)
+        return tally + Counter({"taken ever called free": len(self.offered)})
+
+
+def simulated(index: int) -> Counter:
+    scene, conditions = generate(300, index), Conditions(index, Disturbances(goal_error_m=0.4))
+    passing = Passing(scene.seen_from(scene.start))
+    run_scene(scene, LockStep(conditions.settings(scene)), conditions, passing)
+    return passing.tally()
 
 
 def report(name: str, tally: Counter) -> None:
@@ -88,16 +117,13 @@ def report(name: str, tally: Counter) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--labelled", type=Path, metavar="FOLDER")
-    parser.add_argument("--scenes", type=int, default=300)
+    parser.add_argument("--scenes", type=int, default=60)
     parser.add_argument("--model", type=Path, default=SHIPPED_MODEL)
-    args, tally = parser.parse_args(), Counter()
-    finder = SlotFinder(args.model)
+    args = parser.parse_args()
     if args.labelled:
-        report("Labelled", labelled(args.labelled, finder))
-    for index in range(args.scenes):
-        simulated(generate(300, index), index, finder, tally)
-    if tally:
-        report("Simulated", tally)
+        report("Labelled", labelled(args.labelled, SlotFinder(args.model)))
+    if args.scenes:
+        report("Simulated", sum(map(simulated, range(args.scenes)), Counter()))
 
 
 if __name__ == "__main__":

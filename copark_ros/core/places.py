@@ -18,7 +18,7 @@ class Use(IntEnum):
 
 
 class Place(NamedTuple):
-    """A row of `Slots`: a rectangle in odom. A bay points away from its aisle."""
+    """A row of `Slots`: a rectangle in odom. It may point either way."""
 
     x_m: float
     y_m: float
@@ -26,7 +26,7 @@ class Place(NamedTuple):
     half_length_m: float
     half_width_m: float
     parallel: float
-    painted: float  # if not, it is a gap between cars
+    marked: float  # by paint or, at the goal, by a kerb and two cars; otherwise it is only a gap
     use: float = Use.UNSURE
 
     @property
@@ -58,7 +58,7 @@ class Place(NamedTuple):
     def for_passing(self, car: Pose) -> Pose:
         """A car backs into a square bay, and otherwise keeps to its direction of travel."""
         square = not self.parallel and abs(math.cos(car[2] - self.yaw_rad)) < SQUARE_RAD
-        return self.facing(self.yaw_rad + math.pi if square else car[2])
+        return self.facing(car[2] - math.copysign(math.pi / 2, relative(car, self.pose)[1]) if square else car[2])
 
 
 def places_of(slots: Slots) -> list[Place]:

@@ -1,7 +1,9 @@
-"""The slots component: guesses come from the slot finder, the goal and gaps; each is fitted anew as more is seen."""
+"""The slots component: guesses come from the slot finder, the goal, gaps and rows, and are fitted as more is seen."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
@@ -34,8 +36,8 @@ LOOK_M, GUESS_M, REFIT_M, FIRST_LOOKS = 0.15, 0.45, 0.9, 3
 FITTED_WITHIN_M, KEPT_WITHIN_M, MOST_TRACKS, FITS_A_STEP = 9.0, 16.0, 60, 2
 TURNS_RAD = tuple(map(math.radians, (0, 3, -3, 6, -6, 9, -9, 12, -12)))
 TURN_COST = 60.0  # a square radian
-SAME_M, SAME_RAD = 0.9, 0.3
-SURE_SCORE, KEPT_SCORE, PAINTED_M, MOST_MISSES = 2.5, 1.5, 1.0, 5
+SAME_M, SAME_RAD, ALONGSIDE_RAD = 0.9, 0.3, math.radians(18)
+ROW_SCORE, SURE_SCORE, KEPT_SCORE, PAINTED_M, MOST_MISSES = 3.0, 2.5, 1.5, 1.0, 5
 SEEN_SHARE, INSIDE_M, SURE_ERROR_M, SOLID_POINTS = 2 / 3, 0.3, 0.15, 3
 
 
@@ -45,6 +47,7 @@ class _Track:
     shape: Shape
     parallel: bool
     turns: list[float] = field(default_factory=lambda: list(TURNS_RAD[:3]))  # from the guess, yet to be tried
+    vouched: bool = False  # by the row that it is in
     fit: Fit | None = None
     fitted_at: Pose = (math.inf, 0.0, 0.0)
     sure: bool = False
@@ -54,14 +57,21 @@ class _Track:
     def pose(self) -> Pose:
         return self.fit.pose if self.fit and self.sure else self.guess
 
+    @property
+    def painted(self) -> bool:
+        if self.fit is None:
+            return False
+        enough = sum(self.fit.paint_m) > self.fit.half_length_m or not self.shape.walled
+        return enough and min(self.dividers(self.fit.paint_m)) > PRESENT_M / 2
+
     def dividers(self, sides: tuple[float, ...]) -> tuple[float, ...]:
         """The two that part it from its neighbours."""
         return sides[2:] if self.parallel else sides[:2]
 
 
-def _same(one: Pose, other: Pose, within_m: float = SAME_M) -> bool:
+def _same(one: Pose, other: Pose) -> bool:
     x, y, turn = relative(one, other)
-    return abs(x) < within_m and abs(y) < SAME_M and abs(math.sin(turn)) < SAME_RAD
+    return max(abs(x), abs(y)) < SAME_M and abs(math.sin(turn)) < SAME_RAD
 
 
 class SlotTracker:
@@ -85,7 +95,7 @@ class SlotTracker:
         self._outline, self._grid = Outline(NEVER_NS, np.empty((0, 6))), Grid(NEVER_NS, (0, 0), np.full((1, 1), -1))
         self._looked_at = self._guessed_at = self._searched_at = (math.inf, 0.0, 0.0)
         self._views: Views | None = None
-        self._looks = 0
+        self._looks, self._trail = 0, deque[Pose](maxlen=100)
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
         before, self._motion = self._motion, newest(inputs, topics.MOTION, self._motion)
@@ -133,33 +143,48 @@ class SlotTracker:
 
     def _seek_gaps(self, car: Pose) -> None:
         self._searched_at = car
+        self._trail.append(car)
         for pose, between_m, parallel in gaps(self._grid, car, self._hull):
             bay = Shape((3.6, self._bay.lengths[1], 6.6, 30.0), (1.6, between_m, 4.4, 1.5), walled=True)
             self._add(_Track(pose, self._parallel if parallel else bay, parallel))
 
     def _add(self, new: _Track) -> None:
-        """A guess that has come to nothing gives way to a later one."""
+        """A guess that has come to nothing gives way to a later one, and any to one that its row vouches for."""
         rivals = [
             each for each in self._tracks if _same(each.pose, new.guess) and each.shape.walled <= new.shape.walled
         ]
-        if not any(each.sure or each.turns for each in rivals):
-            self._tracks = [*(each for each in self._tracks if each not in rivals), new][-MOST_TRACKS:]
+        if not any(each.vouched >= new.vouched and (each.sure or each.turns) for each in rivals):
+            self._tracks = [*(each for each in self._tracks if each.sure or each not in rivals), new][-MOST_TRACKS:]
+
+    def _guess_neighbours(self, track: _Track, fit: Fit, car: Pose) -> None:
+        """Bays come in rows of one size. A slanted row is staggered, as a known neighbour shows, or else the aisle."""
+        width_m, length_m = 2 * fit.half_width_m, 2 * fit.half_length_m
+        others = (relative(fit.pose, each.pose) for each in (*self._aimed, *self._tracks) if each.sure)
+        slopes = [x / y for x, y, turn in others if abs(abs(y) - width_m) < 0.3 and abs(x) < length_m]
+        aisle_rad = wrap(2 * (car[2] - fit.pose[2])) / 2
+        slanted = ALONG_AISLE_RAD < abs(aisle_rad) < math.pi / 2 - 0.2
+        shape = track.shape._replace(lengths=(3.6, length_m, 6.6, 6.0), widths=(1.6, width_m, 3.8, 15.0))
+        for slope, way in product(slopes[:1] or [0.0, *([1 / math.tan(aisle_rad)] if slanted else [])], (1, -1)):
+            guess = compose(fit.pose, (way * slope * width_m, way * width_m, 0.0))
+            self._add(_Track(guess, shape, parallel=False, turns=[0.0], vouched=bool(slopes)))
 
     def _aim(self, car: Pose) -> None:
-        """The goal is a guess too, and the one that matters."""
+        """The goal is a guess too, and the one that matters. Its lines may be lighter or darker than the ground."""
         goal = compose(self._status.goal, (self._hull[0], 0.0, 0.0))
         if not (self._sees and self._status.has_goal) or self._status.searching:
             self._tracks += [each for each in self._aimed if each.sure][:1]
             self._aimed = []
-        elif not any(_same(each.guess, goal) for each in self._aimed):
-            x, y, turn = relative(goal, car)
-            known = [each.parallel for each in self._tracks if each.sure and _same(each.pose, goal)]
-            parallel = known[0] if known else abs(math.sin(turn)) < ALONG_AISLE_RAD and abs(y) > 1.5 * self._hull[2]
-            guess = compose(goal, (0.0, 0.0, math.pi * (x > 0)))  # a slot points away from its aisle
-            shape = self._parallel if parallel else self._bay
-            self._aimed = [
-                _Track(guess, each, parallel, list(TURNS_RAD)) for each in (shape, shape._replace(dark=True))
-            ]
+            return
+        known = [each.parallel for each in self._tracks if each.sure and each.painted and _same(each.pose, goal)]
+        if not (self._aimed and _same(self._aimed[0].guess, goal)):
+            _, aside_m, turn = relative(goal, car)
+            parallel = abs(math.sin(turn)) < ALONGSIDE_RAD and abs(aside_m) > 1.5 * self._hull[2]
+        elif known and self._aimed[0].parallel not in known:
+            goal, parallel = self._aimed[0].guess, known[0]
+        else:
+            return
+        shape = self._parallel if parallel else self._bay
+        self._aimed = [_Track(goal, each, parallel, list(TURNS_RAD)) for each in (shape, shape._replace(dark=True))]
 
     def _fit(self, guess: Pose, shape: Shape) -> Fit:
         patch = self._mosaic.around(guess, slot_fit.ROWS, slot_fit.COLUMNS)
@@ -191,23 +216,30 @@ class SlotTracker:
         headings += [yaw + track.turns.pop(0)] if track.turns else []
         fits = [self._fit((x, y, heading), track.shape) for heading in headings]
         track.fit = fit = max(fits, key=lambda each: each.score - TURN_COST * wrap(each.pose[2] - yaw) ** 2)
-        # A person has vouched for the goal, so any two sides will do there. Shadows make dark lines too, though.
-        sides = sorted(fit.found_m)[2 - track.shape.dark :] if track in self._aimed else track.dividers(fit.found_m)
-        track.sure = fit.score > (KEPT_SCORE if track.sure else SURE_SCORE) and min(sides) > PRESENT_M
+        least = KEPT_SCORE if track.sure else SURE_SCORE
+        if track in self._aimed:  # any two sides will do, but shadows make dark lines too
+            sides = sorted(fit.found_m)[2 - track.shape.dark :]
+        else:
+            least = 0.5 if track.vouched else least
+            sides = [found_m + track.vouched * PRESENT_M / 2 for found_m in track.dividers(fit.found_m)]
+        track.sure = fit.score > least and min(sides) > PRESENT_M
         track.fitted_at = car
+        if track.sure and track.painted and not track.parallel and fit.score > ROW_SCORE:
+            self._guess_neighbours(track, fit, car)
 
     def _places(self) -> list[Place]:
-        """Where two overlap, the goal's stands, or else the one with more to show."""
-        fits = [(each, each.fit) for each in (*self._aimed, *self._tracks) if each.sure and each.fit]
-        fits.sort(key=lambda pair: (0,) if pair[0] in self._aimed else (1, -sum(pair[1].paint_m) - pair[1].score))
+        """Where two overlap, the goal's stands. Otherwise bays do, since two of them look like a parallel slot."""
+        fits = [(each, each.fit) for each in self._tracks if each.sure and each.fit]
+        fits.sort(key=lambda pair: (not pair[0].painted, pair[0].parallel, -pair[1].score))
         places: list[Place] = []
-        for track, fit in fits:
-            aimed = track in self._aimed
-            painted = sum(fit.paint_m) > PAINTED_M if aimed else min(track.dividers(fit.paint_m)) > PRESENT_M
-            place = Place(*fit.pose, fit.half_length_m, fit.half_width_m, track.parallel, painted)
+        for track, fit in [(each, each.fit) for each in self._aimed if each.sure and each.fit] + fits:
+            aimed, lined = track in self._aimed, sum(found_m > PRESENT_M for found_m in fit.found_m) > 2
+            marked = sum(fit.paint_m) > PAINTED_M or (track.parallel and lined) if aimed else track.painted
+            place = Place(*fit.pose, fit.half_length_m, fit.half_width_m, track.parallel, marked)
             if not any(place.overlaps(other) for other in places):
                 place = place._replace(use=self._use(place))
-                places += [place] * (aimed or painted or place.use == Use.FREE)
+                is_gap = place.use == Use.FREE and not any(map(place.holds, self._trail))
+                places += [place] * bool(aimed or marked or is_gap)
         return places
 
     def _use(self, place: Place) -> Use:

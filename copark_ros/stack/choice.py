@@ -20,7 +20,7 @@ def snapped(places: list[Place], click: Pose, hull: Hull) -> tuple[Pose, str]:
     middle, (_, half_length, half_width) = place.facing(click[2]), hull
     x, y, _ = relative(middle, click)
     spare_length_m, spare_width_m = place.half_length_m - half_length, place.half_width_m - half_width
-    if not place.painted:
+    if not place.marked:
         off_m, spare_m = (x, spare_length_m) if place.parallel else (y, spare_width_m)
         if abs(off_m) < spare_m + TOUCHING_M or spare_m < 0:
             return click, ""
