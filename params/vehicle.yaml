@@ -84,3 +84,7 @@ policy:
   # model: run/copark.onnx  # default: the shipped weights
   # hybrid_model: run/hybrid.onnx
   # vision_checked: v0123456789abcde   # from `copark doctor --vision`
+
+slots:
+  snap: true                # a click means the slot under it; with false, the click stands
+  search: offer             # or take, to park in the first slot that fits without arming again

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 MAX_FILE_BYTES = 8_000_000
 
@@ -36,9 +36,9 @@ class Strict(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _not_a_switch(cls, value: Any) -> Any:
+    def _not_a_switch(cls, value: Any, info: ValidationInfo) -> Any:
         """YAML reads yes, no, on and off as booleans, which would pass as 1 and 0."""
-        if isinstance(value, bool):
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
             raise ValueError("should be a number or quoted text, not a yes or no")
         return value
 

@@ -26,7 +26,7 @@ from copark_ros.core.messages import (
 from copark_ros.core.places import Place, Use
 from copark_ros.core.settings import Settings
 from copark_ros.sensing import slot_fit, slots, view
-from copark_ros.sensing.gaps import ALONG_AISLE_RAD, gaps
+from copark_ros.sensing.gaps import gaps
 from copark_ros.sensing.grid import FREE
 from copark_ros.sensing.mosaic import PICTURE_PX, Mosaic
 from copark_ros.sensing.slot_fit import PRESENT_M, Fit, Shape
@@ -37,7 +37,9 @@ FITTED_WITHIN_M, KEPT_WITHIN_M, MOST_TRACKS, FITS_A_STEP = 9.0, 16.0, 60, 2
 TURNS_RAD = tuple(map(math.radians, (0, 3, -3, 6, -6, 9, -9, 12, -12)))
 TURN_COST = 60.0  # a square radian
 SAME_M, SAME_RAD, ALONGSIDE_RAD = 0.9, 0.3, math.radians(18)
-ROW_SCORE, SURE_SCORE, KEPT_SCORE, PAINTED_M, MOST_MISSES = 3.0, 2.5, 1.5, 1.0, 5
+ROW_SCORE, SURE_SCORE, KEPT_SCORE, PAINTED_M, MOST_MISSES = 4.0, 2.5, 1.5, 1.0, 5
+CLEAR_SCORE, SPREAD_GAIN, STAGGERS_M = 5.0, 2.0, (0.0, 1.2, -1.2, 2.4, -2.4, 3.5, -3.5)
+PASSED_M = 6.5  # from farther off, a cone may be overlooked
 SEEN_SHARE, INSIDE_M, SURE_ERROR_M, SOLID_POINTS = 2 / 3, 0.3, 0.15, 3
 
 
@@ -52,6 +54,7 @@ class _Track:
     fitted_at: Pose = (math.inf, 0.0, 0.0)
     sure: bool = False
     misses: int = 0
+    spread_at: float = 0.0  # its score when its neighbours were last guessed
 
     @property
     def pose(self) -> Pose:
@@ -61,7 +64,7 @@ class _Track:
     def painted(self) -> bool:
         if self.fit is None:
             return False
-        enough = sum(self.fit.paint_m) > self.fit.half_length_m or not self.shape.walled
+        enough = sum(self.fit.paint_m) > self.fit.half_length_m * (1 + self.shape.walled) or self.vouched
         return enough and min(self.dividers(self.fit.paint_m)) > PRESENT_M / 2
 
     def dividers(self, sides: tuple[float, ...]) -> tuple[float, ...]:
@@ -156,17 +159,23 @@ class SlotTracker:
         if not any(each.vouched >= new.vouched and (each.sure or each.turns) for each in rivals):
             self._tracks = [*(each for each in self._tracks if each.sure or each not in rivals), new][-MOST_TRACKS:]
 
-    def _guess_neighbours(self, track: _Track, fit: Fit, car: Pose) -> None:
-        """Bays come in rows of one size. A slanted row is staggered, as a known neighbour shows, or else the aisle."""
+    def _guess_neighbours(self, track: _Track, fit: Fit) -> None:
+        """Bays come in rows of one size. A slanted row is staggered, by as much as a clear neighbour shows."""
         width_m, length_m = 2 * fit.half_width_m, 2 * fit.half_length_m
-        others = (relative(fit.pose, each.pose) for each in (*self._aimed, *self._tracks) if each.sure)
-        slopes = [x / y for x, y, turn in others if abs(abs(y) - width_m) < 0.3 and abs(x) < length_m]
-        aisle_rad = wrap(2 * (car[2] - fit.pose[2])) / 2
-        slanted = ALONG_AISLE_RAD < abs(aisle_rad) < math.pi / 2 - 0.2
+        beside = [
+            (each.fit.score, x * math.copysign(1, y))
+            for each in (*self._aimed, *self._tracks)
+            if each.sure and each.fit and each.fit.score > CLEAR_SCORE
+            for x, y, _ in [relative(fit.pose, each.pose)]
+            if abs(abs(y) - width_m) < 0.3 and abs(x) < length_m
+        ]
+        if not beside and fit.score < track.spread_at + SPREAD_GAIN:
+            return
+        track.spread_at = fit.score
         shape = track.shape._replace(lengths=(3.6, length_m, 6.6, 6.0), widths=(1.6, width_m, 3.8, 15.0))
-        for slope, way in product(slopes[:1] or [0.0, *([1 / math.tan(aisle_rad)] if slanted else [])], (1, -1)):
-            guess = compose(fit.pose, (way * slope * width_m, way * width_m, 0.0))
-            self._add(_Track(guess, shape, parallel=False, turns=[0.0], vouched=bool(slopes)))
+        for stagger_m, way in product([max(beside)[1]] if beside else STAGGERS_M, (1, -1)):
+            guess = compose(fit.pose, (way * stagger_m, way * width_m, 0.0))
+            self._add(_Track(guess, shape, False, [0.0], vouched=bool(beside), misses=MOST_MISSES - 1))
 
     def _aim(self, car: Pose) -> None:
         """The goal is a guess too, and the one that matters. Its lines may be lighter or darker than the ground."""
@@ -225,7 +234,7 @@ class SlotTracker:
         track.sure = fit.score > least and min(sides) > PRESENT_M
         track.fitted_at = car
         if track.sure and track.painted and not track.parallel and fit.score > ROW_SCORE:
-            self._guess_neighbours(track, fit, car)
+            self._guess_neighbours(track, fit)
 
     def _places(self) -> list[Place]:
         """Where two overlap, the goal's stands. Otherwise bays do, since two of them look like a parallel slot."""
@@ -254,6 +263,7 @@ class SlotTracker:
         spots = transform(place.pose, _LATTICE * needed[1:])
         columns, rows = ((spots - self._grid.corner_m) // CELL_M).astype(int).clip(0, len(self._grid.cells) - 1).T
         seen = np.mean(self._grid.cells[rows, columns] == FREE) > SEEN_SHARE
+        seen &= any(math.dist(car[:2], place.pose[:2]) < PASSED_M for car in self._trail)
         return Use.FREE if seen and not (inside | (outside_m(points, needed) < 0)).any() else Use.UNSURE
 
 

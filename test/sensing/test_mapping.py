@@ -105,6 +105,15 @@ def test_a_barrier_arm_is_kept_when_the_beams_pass_under_it():
     assert shapely.Point(6.45, 1).distance(drive.go(2, 1.0).go(2).points).min() < 0.06
 
 
+def test_a_wire_that_most_sweeps_miss_is_kept_until_the_car_is_there():
+    drive, met = Drive(Obstacle(points=[(8, 0.4), (8, 0.403)], closed=False)), False
+    for _ in range(38):
+        known = shapely.Point(8, 0.4).distance(drive.go(0.1, 1.0).points).min(initial=9) < 0.06
+        assert known or not met
+        met |= known
+    assert met
+
+
 def test_a_full_grid_still_takes_what_is_near(monkeypatch):
     monkeypatch.setattr(grid, "MOST_POINTS", 2500)
     drive = Drive(box(0, 9, 28, 0.3), box(0, -9, 28, 0.3), movers=[Mover(size_m=(0.5, 0.5), track=[(0, 0, 0, 0)])])

@@ -1,18 +1,24 @@
 # ruff: noqa: E402
+import re
+
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
 
+from copark_ros.core import topics
 from copark_ros.core.files import InputError
-from copark_ros.core.geometry import hull_ray
+from copark_ros.core.geometry import hull_ray, rectangle, transform
 from copark_ros.core.models import open_model
 from copark_ros.core.settings import PolicySettings
+from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.planning import moves
 from copark_ros.policy.interface import FORMAT, HYBRID_FORMAT, MEMORY_SIZE
 from copark_ros.policy.network import Network
-from copark_ros.sensing import slots
+from copark_ros.recording.recorder import lockstep_recording
+from copark_ros.sensing import slots, view
 from copark_ros.sim.scene import Obstacle
+from copark_ros.stack.lockstep import LockStep
 from copark_ros.training import (
     driving_env,
     hybrid_env,
@@ -23,9 +29,11 @@ from copark_ros.training import (
     seeing,
     slot_data,
     slot_finding,
+    spoiling,
     vision,
     vision_data,
 )
+from copark_ros.training.bag_labels import labelled_views
 from copark_ros.training.driver import Driver
 from copark_ros.training.export import export, export_hybrid
 from copark_ros.training.reopen import reopen
@@ -185,3 +193,75 @@ def test_the_hybrid_policy_learns_and_its_export_answers_as_its_actor_does(tmp_p
     assert logits == pytest.approx(agent(seen).detach().numpy(), abs=1e-4)
     with pytest.raises(InputError, match="not a CoPark model of format 1"):
         open_model(tmp_path / "hybrid.onnx", FORMAT)
+
+
+def recorded(scene, bag, **fitted):
+    conditions = Conditions(**fitted)
+    settings, truth = conditions.settings(scene), {}
+
+    def note(_time_s, car, mail):
+        for views in mail.get(topics.VIEWS, ()):
+            truth.update({part.tobytes(): (n, car.pose) for n, part in enumerate(np.split(views.pixels, 4))})
+
+    with lockstep_recording(settings, bag) as witness:
+        run_scene(scene, LockStep(settings, witness), conditions, note)
+    return truth
+
+
+@pytest.mark.parametrize(("fitted", "least_share", "within_m"), [("lidars", 0.8, 0.05), ("ultrasonics", 0.005, 0.1)])
+def test_labels_from_a_bag_are_the_true_distances(tmp_path, settings, open_lot, fitted, least_share, within_m):
+    walls = [Obstacle(points=rectangle(at, (0, 0.2, 8)).tolist()) for at in ((7, 0, 0), (0, 2.5, np.pi / 2))]
+    scene, cameras, errors = open_lot(walls, goal=(2, 0, 0)), view.camera_positions(settings.cameras), []
+    truth = recorded(scene, tmp_path / "bag", **{fitted: True})
+    for pixels, mounting, ranges in labelled_views(tmp_path / "bag", settings.policy.model):
+        n, pose = truth[pixels.tobytes()]
+        assert mounting == (pytest.approx(cameras[n, 2]), n < 2)
+        eye, ways = transform(pose, cameras[n, :2]), view.FACING_RAD[n] + view.AZIMUTHS_RAD + pose[2]
+        to_walls = [(6.8 - eye[0]) / np.cos(ways).clip(1e-6), (2.3 - eye[1]) / np.sin(ways).clip(1e-6)]
+        errors.append(np.where((true := np.min(to_walls, axis=0)) < 4, ranges - true, np.inf))
+    errors = np.array(errors)[~np.isinf(errors)]
+    assert np.isfinite(errors).mean() > least_share
+    assert np.nanmedian(np.abs(errors)) < within_m
+
+
+def test_vision_is_fine_tuned_on_bags_and_judged_on_another(tmp_path, settings, open_lot):
+    scene, bags = open_lot([Obstacle(points=[(5.5, -5), (5.5, 5)])], goal=(1, 0, 0)), tmp_path / "bags"
+    recorded(scene, bags / "a", lidars=True)
+    recorded(scene, bags / "b-cameras-only")
+    with pytest.raises(InputError, match="holds 1 bags in which a LiDAR or range sensor"):
+        recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.002, 0)
+    recorded(scene, bags / "c", lidars=True, seed=1)
+    report = recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.002, 0)
+    before, after = map(float, re.findall(r"([\d.]+) m to 3 m", report))
+    assert ("from c:" in report, before < 0.1, after < 0.1) == (True, True, True)
+    assert (tmp_path / "copark.onnx").read_bytes() != settings.policy.model.read_bytes()
+
+
+def test_a_wet_floor_mirrors_a_wall_about_its_foot():
+    """From 1 m up and 2 m away, a spot 0.5 m up the wall is at a slope of -1/4, and its image at -3/4."""
+    pixels, slopes = np.zeros((view.ROWS, view.COLUMNS, 3), np.float32), np.tan(view.ELEVATIONS_RAD)
+    pixels[np.abs(slopes + 0.25).argmin()] = 1
+    image = spoiling.mirrored(pixels, np.full(view.COLUMNS, -0.5))
+    assert slopes[image[:, 7, 0].argmax()] == pytest.approx(-0.75, abs=0.03)
+
+
+def test_wild_scenes_keep_the_distances_of_plain_ones_but_for_rounded_corners(monkeypatch):
+    monkeypatch.setattr(vision_data, "_cluttered", lambda scene, *_: scene)
+    scenes = [ppo.training_scene("unseen", n) for n in range(3)]
+    poses = vision_data.wandering_poses(scenes, 0)
+    plain, wild = (vision_data.render(scenes, poses, 0, wild_share=share) for share in (0, 1))
+    assert np.quantile(np.abs(wild.ranges - plain.ranges), 0.8) < 0.02
+    assert np.abs(wild.views.astype(int) - plain.views).mean() > 20
+
+
+def test_the_optimisers_step_is_pytorchs_muon():
+    ours, theirs = (torch.ones(8, 24) for _ in range(2))
+    steppers = (
+        learning._Muon([ours], 0.01, 0.03),
+        torch.optim.Muon([theirs], 0.01, 0.03, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in torch.randn(3, 8, 24, generator=torch.Generator().manual_seed(0)):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for each in steppers:
+            each.step()
+    assert ours.numpy() == pytest.approx(theirs.numpy(), abs=6e-4)

@@ -1,0 +1,55 @@
+import cv2
+import numpy as np
+import pytest
+
+from copark_ros.core.geometry import rectangle
+from copark_ros.core.vehicle import SALOON, surround_rig
+from copark_ros.sensing import slot_fit, view
+from copark_ros.sensing.mosaic import Mosaic, places
+from copark_ros.sensing.slot_fit import COLUMNS, ROWS, Shape
+
+BAY = Shape((3.6, 5.2, 6.6, 3.0), (1.6, 2.5, 3.8, 1.5), walled=False)
+NO_EDGES = np.empty((0, 6))
+
+
+def painted(corners, sides, paint, rng):
+    """Drawn at a centimetre a pixel."""
+    fine = np.full((5 * ROWS, 5 * COLUMNS, 3), 110, np.uint8)
+    pixels = np.round(16 * (100 * corners + (np.array([5 * COLUMNS, 5 * ROWS]) - 1) / 2)).astype(int).tolist()
+    for n in sides:
+        cv2.line(fine, pixels[n - 1], pixels[n], paint, 11, cv2.LINE_AA, 4)
+    fine[:, :400] //= 2  # a shadow
+    colours = np.log(cv2.resize(fine, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) + 10.0)
+    return np.insert(colours + rng.normal(0, 0.03, (ROWS, COLUMNS, 1)), 3, 1, 2).astype(np.float32)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_painted_rectangle_is_found_to_centimetres_with_or_without_its_entrance(seed):
+    rng = np.random.default_rng(seed)
+    pose, hull = rng.uniform(-1, 1, 3) * (0.45, 0.45, 0.02), (0, rng.uniform(2.45, 2.8), rng.uniform(1.1, 1.5))
+    paint, is_open = [(200, 200, 200), (130, 120, 50), (60, 60, 60)][seed % 3], seed % 2
+    patch = painted(rectangle(pose, hull), range(is_open, 4), paint, rng)
+    fit = slot_fit.fit(patch, NO_EDGES, (0, 0, 0), BAY._replace(dark=seed % 3 == 2))
+    assert (fit.pose[0], fit.half_length_m) == pytest.approx((pose[0], hull[1]), abs=0.06 if is_open else 0.02)
+    assert (fit.pose[1], fit.half_width_m) == pytest.approx((pose[1], hull[2]), abs=0.015)
+    assert fit.pose[2] == pytest.approx(pose[2], abs=0.005)
+
+
+def test_bare_ground_is_no_slot():
+    patch = painted(np.zeros((4, 2)), (), 0, np.random.default_rng(0))
+    assert slot_fit.fit(patch, NO_EDGES, (0, 0, 0), BAY).score < 0
+
+
+def test_the_mosaic_puts_a_spot_where_it_is_and_nothing_behind_an_obstacle():
+    cameras, car = view.camera_positions(surround_rig(SALOON)), (40.0, -7.0, 0.7)
+    views, columns = np.full((4, view.ROWS, view.COLUMNS, 3), 100, np.uint8), np.zeros((4, view.COLUMNS, 4))
+    columns[..., 0], columns[..., 1] = cameras[:, :1] + 3 * view.COLUMN_COS, cameras[:, 1:2] + 3 * view.COLUMN_SIN
+    views[2, 40, 30] = 250
+    away_m, bearing = cameras[2, 2] / np.tan(-view.ELEVATIONS_RAD[40]), np.pi / 2 + view.AZIMUTHS_RAD[30]
+    mosaic = Mosaic(cameras, SALOON.hull)
+    mosaic.add(views.reshape(-1, view.COLUMNS, 3), columns.reshape(-1, 4), [car] * 4)
+    patch, (x, y) = mosaic.around(car, 241, 241), places(241, 241)
+    brightest = np.argmax(patch[..., 0] / (patch[..., 3] + 1e-9))
+    spot = cameras[2, :2] + away_m * np.array([np.cos(bearing), np.sin(bearing)])
+    assert (x.flat[brightest], y.flat[brightest]) == pytest.approx(spot, abs=0.05)
+    assert patch[(np.abs(y) > 4.2), 3].max() == 0
