@@ -44,6 +44,8 @@ def _area(corners: Array) -> float:
 class Looks:
     """Any colour can be ground or obstacle, so none of them means either."""
 
+    CONTACT_LIGHT = (50, 150), (110, 230)  # of 255, on the ground under cars and at the foot of other things
+
     def __init__(self, scene: Scene, rng: np.random.Generator, most_patches: int = 7) -> None:
         self._rng, self._most_patches = rng, most_patches
         sun_bearing, self._sun_reach = rng.uniform(0, math.tau), rng.uniform(0.3, 1.8)
@@ -194,7 +196,7 @@ class Looks:
         """How much light reaches the ground, at half its resolution. `overhead` are unseen things such as trees."""
         rng = self._rng
         sun, sky = (np.full((GROUND_PX // 2, GROUND_PX // 2), 255, np.uint8) for _ in range(2))
-        shaded, under_cars, at_foot = 255 * (1 - self._sunlight), rng.uniform(50, 150), rng.uniform(110, 230)
+        shaded, (under_cars, at_foot) = 255 * (1 - self._sunlight), (rng.uniform(*each) for each in self.CONTACT_LIGHT)
         for pose in overhead:
             self._fill(sun, rectangle(pose, (0, rng.uniform(0.2, 6), rng.uniform(0.1, 3))), shaded)
         for obstacle in scene.obstacles:

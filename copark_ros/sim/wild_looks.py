@@ -24,6 +24,8 @@ def _rounded(corners: Array, radius_m: float) -> Array:
 class WildLooks(WornLooks):
     """What is drawn may be smaller than the scene's outlines, so distances must be taken from `faces`."""
 
+    CONTACT_LIGHT = (30, 330), (110, 300)  # often there is no such shadow
+
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
         super().__init__(scene, rng)
         self.roughness = float(np.exp(rng.uniform(math.log(0.005), math.log(0.25))))

@@ -60,7 +60,7 @@ SHARPEN = SeeingSettings(
 HARDEN = replace(
     SHARPEN,
     name="harden",
-    steps=14_000,
+    steps=16_000,
     batch=48,
     rate=5e-4,
     pool_shards=70,

@@ -11,6 +11,7 @@ from copark_ros.sensing.view import COLUMNS, RANGE_M, ROWS
 BINS, BIN_OFFSET_M = 48, 0.35
 BIN_STEP = math.log(1 + RANGE_M / BIN_OFFSET_M) / (BINS - 1)
 PEAK_BINS = 3
+DOUBT = 1 / 3  # with this chance of something nearer than the likeliest distance, the ground between is not free
 WIDTH = 128
 
 
@@ -63,8 +64,11 @@ class Vision(nn.Module):
 
     @staticmethod
     def decode(logits: Tensor) -> tuple[Tensor, Tensor]:
-        """The distance at the likeliest peak, and the expected error of that distance."""
+        """How far the ground is surely free, and the expected error of that distance."""
         bins, chance = torch.arange(BINS, dtype=torch.float32), logits.softmax(-1)
-        peak = chance * ((bins - chance.argmax(-1, keepdim=True).float()).abs() <= PEAK_BINS)
+        likeliest = chance.argmax(-1, keepdim=True).float()
+        doubted = (chance.cumsum(-1) < DOUBT).float().sum(-1, keepdim=True)
+        middle = torch.where(doubted < likeliest - PEAK_BINS, doubted, likeliest)
+        peak = chance * ((bins - middle).abs() <= PEAK_BINS)
         range_m = to_metres(peak @ bins / peak.sum(-1))
         return range_m, (chance * (to_metres(bins) - range_m[..., None]).abs()).sum(-1)

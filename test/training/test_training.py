@@ -107,12 +107,14 @@ def test_the_slot_finder_trains_and_its_export_answers_as_it_does_at_any_size(tm
     assert cells == pytest.approx(network(torch.from_numpy(picture)).detach().numpy(), abs=1e-3)
 
 
-def test_two_peaks_decode_to_the_likelier_one_and_a_large_error():
-    bins = vision.to_bins(torch.tensor([1.0, 5.0]))
-    chance = (-0.5 * ((torch.arange(vision.BINS) - bins[:, None]) / 0.55) ** 2).exp().T @ torch.tensor([0.7, 0.3])
-    assert [float(each) for each in vision.Vision.decode((chance + 1e-12).log()[None])] == pytest.approx(
-        [1, 1.2], abs=0.05
-    )
+@pytest.mark.parametrize(
+    ("near_chance", "range_m", "error_m"), [(0.7, 1, 0.3 * 4), (0.4, 1, 0.6 * 4), (0.2, 5, 0.2 * 4 + 0.1)]
+)
+def test_ground_that_vision_is_unsure_of_is_not_free(near_chance, range_m, error_m):
+    bins, shares = vision.to_bins(torch.tensor([1.0, 5.0])), torch.tensor([near_chance, 1 - near_chance])
+    chance = (-0.5 * ((torch.arange(vision.BINS) - bins[:, None]) / 0.55) ** 2).exp().T @ shares
+    decoded = [float(each) for each in vision.Vision.decode((chance + 1e-12).log()[None])]
+    assert decoded == pytest.approx([range_m, error_m], abs=0.06)
 
 
 def test_the_whole_recipe_gives_a_graph_that_answers_as_the_networks_do(tmp_path, settings):

@@ -33,7 +33,8 @@ def mount(spec: Any, body: Any, rig: Rig, rng: np.random.Generator) -> None:
     width, height = _size(rig.front)
     spec.visual.global_.offwidth, spec.visual.global_.offheight = 2 * width, height
     spec.visual.quality.shadowsize, spec.visual.quality.offsamples = 512, 0
-    spec.visual.quality.numslices, spec.visual.quality.numstacks, spec.visual.quality.numquads = 14, 1, 1
+    # With one stack, a cylinder has no ends.
+    spec.visual.quality.numslices, spec.visual.quality.numstacks, spec.visual.quality.numquads = 14, 2, 1
     spec.stat.extent, spec.visual.map.znear, spec.visual.map.zfar, spec.visual.map.shadowclip = 10, 0.003, 8, 1.0
     for camera in rig.cameras:
         askew = axangle2mat(rng.standard_normal(3), rng.uniform(0, MOUNTING_ERROR_RAD))
