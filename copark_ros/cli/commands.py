@@ -31,8 +31,13 @@ def _conditions(args: Namespace) -> Conditions:
         if not files["profile"].is_file():
             raise InputError(f"--kit {args.kit}: give a profile file, or one of {', '.join(kit_names())}, ackermann")
     disturbances, ultrasonics = parse_disturbances(args.disturb), args.ultrasonics or ackermann
-    if args.simulator == "mujoco" and not importlib.util.find_spec("mujoco"):
-        raise InputError("--simulator mujoco needs MuJoCo; run `uv run --extra mujoco copark ...`")
+    if args.simulator == "mujoco":
+        try:
+            importlib.import_module("copark_ros.sim.mujoco.cameras")
+        except (ImportError, AttributeError):  # the second is how PyOpenGL says that it found no library
+            raise InputError(
+                "--simulator mujoco needs MuJoCo and libosmesa6; install that, and run `uv run --extra mujoco copark`"
+            ) from None
     fitted = files, ackermann, ultrasonics, args.lidars
     return Conditions(args.seed, disturbances, args.image_size, policy, *fitted, args.simulator)
 
@@ -138,6 +143,8 @@ def run_train(args: Namespace) -> int:
     from copark_ros.training import recipe
 
     own = tuple(load_scenes(args.scenes).values()) if args.scenes else ()
+    if args.model and args.model.resolve() == (args.out / recipe.MODEL_NAME).resolve():
+        raise InputError(f"{args.model}: the new model would replace this one; choose another --out folder")
     args.out.mkdir(parents=True, exist_ok=True)
     if args.from_bags:
         print(recipe.run_on_bags(args.from_bags, args.model or SHIPPED_MODEL, args.out, args.share, args.seed))

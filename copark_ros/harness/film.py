@@ -58,7 +58,7 @@ class Film:
                 .tolist()
                 if obstacles
                 else [],
-                "cameras": _mosaic(pictures) if pictures else "",
+                "cameras": _mosaic(pictures) if len(pictures) == len(topics.IMAGES) else "",
                 "views": _mosaic(np.split(views.pixels, 4)) if views else "",
             }
         )

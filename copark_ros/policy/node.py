@@ -148,7 +148,7 @@ class Policy:
             sensed = self._blocked or self._paused, self._shield.points, self._outline, routes
             situation = Situation(now_ns, self._motion, status.goal, status.driving, self.reflex.wish, *sensed)
             self._wish = creep(situation, self._vehicle) if status.searching else self.pilot.decide(situation)
-            if status.state in (State.NOT_READY, State.READY) and not self._wish.stage:
+            if status.state in (State.NOT_READY, State.READY, State.STOPPED) and not self._wish.stage:
                 self._wish = self._wish._replace(path=self.preview.path(situation))
         if before.stage and not self._wish.stage:  # what the network remembers is not how the car got here
             self.reflex.forget()

@@ -51,12 +51,13 @@ class Preview:
     def forget(self) -> None:
         self._path: Path | None = None
         self._imagining: Iterator[Path | None] | None = None
-        self._begun_ns = NEVER_NS
+        self._begun_ns, self._ends = NEVER_NS, ((0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
 
     def path(self, situation: Situation) -> Path | None:
-        moved = self._path and moved_m(self._path.start, situation.motion.pose) > CHANGED_M
-        if not self._imagining and (moved or abs(situation.now_ns - self._begun_ns) > RENEW_NS):
-            self._imagining, self._begun_ns = self._imagine(situation), situation.now_ns
+        ends = situation.motion.pose, situation.goal
+        stale = abs(situation.now_ns - self._begun_ns) > RENEW_NS or max(map(moved_m, self._ends, ends)) > CHANGED_M
+        if stale and not self._imagining:
+            self._imagining, self._begun_ns, self._ends = self._imagine(situation), situation.now_ns, ends
         if self._imagining and (path := next(self._imagining)):
             self._path, self._imagining = path, None
         return self._path

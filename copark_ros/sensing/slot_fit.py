@@ -167,7 +167,9 @@ def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
     shifts, turn = _polished([lines.peaks(*span) for lines, *span in spans])
     places = PIXEL_M * (np.array([right, left, back, front]) - np.repeat([ROWS // 2, COLUMNS // 2], 2))
     for n, (_, row, first, last) in enumerate(spans):
-        if found_m[n] < PRESENT_M:  # many slots are open to the aisle
+        # Many slots are open to the aisle, and end where their lines do. The foot of a car is no such line.
+        between_lines = not shape.walled or min(paint_m[2:] if n < 2 else paint_m[:2]) > PRESENT_M
+        if found_m[n] < PRESENT_M and between_lines:
             way = 1 if n % 2 else -1
             shifts[n] = -way * (across if n < 2 else along).overshoot_m((first, last), row, way)
     right_m, left_m, back_m, front_m = (places + shifts).tolist()

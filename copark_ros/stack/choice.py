@@ -10,6 +10,7 @@ ASKEW = math.tan(math.radians(35))
 TOUCHING_M = 0.1  # a gap's sides are known no better
 SHORTEST_M = 0.2  # by which a car may overhang its lines
 SPARE_WIDTH_M, SPARE_ALONGSIDE_M = 0.45, 1.1  # what a search asks for
+BEHIND_M = 5.0  # a slot may be known to be free only once it is passed
 
 
 def snapped(places: list[Place], click: Pose, hull: Hull) -> tuple[Pose, str]:
@@ -42,5 +43,6 @@ def first_fitting(places: list[Place], car: Pose, hull: Hull) -> Pose | None:
             return spare_length_m > SPARE_ALONGSIDE_M and spare_width_m > 0
         return spare_length_m > 0 and spare_width_m > SPARE_WIDTH_M
 
-    free = [each for each in places if each.use == Use.FREE and fits(each) and not each.holds(car)]
+    near = (each for each in places if relative(car, each.pose)[0] > -BEHIND_M and not each.holds(car))
+    free = [each for each in near if each.use == Use.FREE and fits(each)]
     return min(free, key=lambda each: math.dist(each.pose[:2], car[:2])).for_passing(car) if free else None

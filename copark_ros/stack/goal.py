@@ -2,7 +2,7 @@
 
 import math
 
-from copark_ros.core.geometry import Pose, compose, moved_m, relative
+from copark_ros.core.geometry import Pose, compose, moved_m, relative, transform
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Click, Cloud, Motion
 from copark_ros.core.places import Place
 from copark_ros.core.settings import Settings
@@ -17,6 +17,7 @@ PARKED_M, PARKED_RAD = 0.15, math.radians(2.2)
 MAX_DRIVEN_M = 70.0  # the odometry's error then nears what "parked" allows
 JUMP_M, JUMP_RAD = 0.1, 0.03
 SEARCHED_M = 30.0
+DOWN_THE_AISLE = (SEARCHED_M + MAX_GOAL_M, 0.0, 0.0)
 UNMOVED_M, MOST_REFINED_M = 0.015, 1.0
 OCCUPIED_NS = 400 * MILLISECOND  # longer than vision flickers
 
@@ -31,8 +32,8 @@ class Goal:
 
     def drop(self, why: str) -> None:
         self.pose: Pose | None = None
-        self._click = self._armed_for = (0.0, 0.0, 0.0)  # of the car's middle
-        self.searching, self._refusal = False, ""
+        self._click = self._shown = (0.0, 0.0, 0.0)  # of the car's middle; the second as it was at arming
+        self.searching, self._refusal, self._jumped_ns = False, "", NEVER_NS
         self._why_none, self._occupied_ns, self._strayed_m, self._driven_m = why, 0.0, 0.0, 0.0
 
     def take(self, click: Click) -> None:
@@ -51,12 +52,12 @@ class Goal:
 
     def _aim(self, click: Pose) -> None:
         self.drop(NO_GOAL)
-        self._click, self.pose = click, self._rear_axle(click)
+        self._click, self._shown, self.pose = click, click, self._rear_axle(click)
         self.snap(self._places, armed=False)
 
     def search(self) -> None:
         self.drop(NO_GOAL)
-        self.pose, self.searching = compose(self._motion.pose, (SEARCHED_M + MAX_GOAL_M, 0.0, 0.0)), True
+        self.pose, self.searching = compose(self._motion.pose, DOWN_THE_AISLE), True
 
     def find(self) -> bool:
         """Ends a search at the first slot that fits."""
@@ -71,9 +72,14 @@ class Goal:
         if self.pose is None or self.searching or not self._snaps:
             return
         middle, self._refusal = choice.snapped(places, self._click, self._hull)
-        self._armed_for = self._armed_for if armed else middle
-        if math.dist(middle[:2], self._armed_for[:2]) > MOST_REFINED_M:
-            self._refusal = "the slot is not where the goal was set; arm again to drive to it"
+        if armed and middle == self._click:  # the slot is lost, or was never found
+            middle = self._shown
+        ends = [(self._hull[1], 0.0), (-self._hull[1], 0.0)]
+        if max(map(math.dist, transform(middle, ends), transform(self._shown, ends))) > MOST_REFINED_M:
+            self._jumped_ns = self._motion.stamp_ns
+            if armed:
+                self._refusal = "the slot is not where the goal was set; arm again to drive to it"
+        self._shown = self._shown if armed else middle
         if moved_m(self.pose, self._rear_axle(middle)) > UNMOVED_M:
             self.pose = self._rear_axle(middle)
 
@@ -82,6 +88,8 @@ class Goal:
         self._places = self._places if motion.origin_ns == before.origin_ns else []
         if self.pose is None:
             return
+        if self.searching and not armed:
+            self.pose = compose(motion.pose, DOWN_THE_AISLE)
         seconds, (x, y, turn) = abs(motion.stamp_ns - before.stamp_ns) / SECOND, relative(before.pose, motion.pose)
         speed = max(abs(before.speed_mps), abs(motion.speed_mps))
         yaw_rate = max(abs(before.yaw_rate_radps), abs(motion.yaw_rate_radps))
@@ -116,6 +124,8 @@ class Goal:
             return choice.OCCUPIED
         if self._refusal not in ("", choice.OCCUPIED):
             return self._refusal
+        if not armed and abs(self._motion.stamp_ns - self._jumped_ns) < SECOND:
+            return "the goal has just moved to the slot; look at it before arming"
         if math.dist(self.pose[:2], self._motion.pose[:2]) > self._farthest_m + LOST_M * armed:
             return (
                 "the car has strayed from the goal" if armed else f"the goal is more than {self._farthest_m:.0f} m away"

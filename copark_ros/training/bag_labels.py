@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from copark_ros.recording.reader import as_mail
 from copark_ros.replay.parameters import replay_settings
 from copark_ros.replay.session import recording_of
 from copark_ros.sensing import view
-from copark_ros.sensing.fans import column_ranges
+from copark_ros.sensing.fans import GROUND_CELL_M, column_ranges
 from copark_ros.sensing.grid import UNKNOWN, OccupancyGrid
 from copark_ros.sensing.lidar import LidarFans, points_of
 from copark_ros.sensing.ranges import AGREE_M, AGREE_SHARE, polar
@@ -26,8 +27,14 @@ STRIDE_M, FRESH_NS = 0.08, 120 * MILLISECOND
 UNSEEN_M = 0.3  # at either end of a ray, where the grid may be unknown: the sensors' blind zone, and the obstacle
 RAY_STEPS_M = np.arange(UNSEEN_M, view.RANGE_M, CELL_M)
 ECHO_WITHIN_M, BEHIND_M = 3.0, 1.0
+SWEEPS_KEPT, BARE_BEHIND_M = 60, 0.15
 
 _WAYS = np.stack([view.COLUMN_COS, view.COLUMN_SIN], -1)
+
+
+def _cells(spots: Array) -> Array:
+    """One number for each cell of the ground."""
+    return (spots // CELL_M).astype(np.int64) @ (1, 1 << 12)
 
 
 class _Labeller:
@@ -41,14 +48,16 @@ class _Labeller:
 
     def forget(self) -> None:
         self._grid, self._swept_ns = OccupancyGrid(self._settings.vehicle.hull), NEVER_NS
-        self._echoes = dict[int, tuple[Echoes, Pose]]()
+        self._echoes, self._bare = dict[int, tuple[Echoes, Pose]](), deque[Array](maxlen=SWEEPS_KEPT)
 
     def sense(self, mail: dict[str, list], motion: Motion) -> None:
         for reading in mail[topics.SCANS]:
             fan, end_ns = self._fans[reading.sensor].fan(points_of(reading), reading.stamp_ns, motion)
             if not is_stale(motion, end_ns, FRESH_NS):
                 self._grid.add([fan], motion.pose)
-                self._swept_ns = end_ns
+                self._swept_ns, (rays, steps) = end_ns, np.nonzero(fan.ground)
+                spots = (steps + 0.5) * GROUND_CELL_M * np.exp(1j * fan.bearings[rays])
+                self._bare.append(_cells(transform(fan.eye, np.column_stack([spots.real, spots.imag]))))
         for echoes in mail[topics.RANGES]:
             mount = self._settings.range_sensors[echoes.sensor]
             sensor = compose(motion.pose_at(echoes.stamp_ns), (*mount.position_m, mount.yaw_rad))
@@ -56,20 +65,27 @@ class _Labeller:
 
     def label(self, views: Views, motion: Motion) -> Array:
         ranges, cars = np.full((4, view.COLUMNS), np.nan, np.float32), list(map(motion.pose_at, views.stamps_ns))
-        if abs(self._swept_ns - views.stamp_ns) < FRESH_NS:
-            ranges[:] = [self._from_grid(index, car) for index, car in enumerate(cars)]
-            if all(each.kind == "cloud" for each in self._settings.lidars):
-                return ranges
         ends = (
             self._network(views.pixels, list(map(motion.shift, views.stamps_ns)), **NO_STATE)
             .columns[:, :2]
             .reshape(4, -1, 2)
         )
         guessed = np.linalg.norm(ends - self._cameras[:, None, :2], axis=-1)
+        explained_m = guessed * (1 + AGREE_SHARE) + AGREE_M
+        if abs(self._swept_ns - views.stamp_ns) < FRESH_NS:
+            ranges[:] = [self._from_grid(index, car) for index, car in enumerate(cars)]
+            if any(each.kind == "cloud" for each in self._settings.lidars):
+                return np.where((ranges < explained_m) | self._is_bare(guessed, cars), ranges, np.nan)
         for echoes, sensor in self._echoes.values():
             if not is_stale(echoes, views.stamp_ns, FRESH_NS):
                 self._from_echoes(echoes, sensor, cars, guessed, ranges)
-        return np.where((ranges < view.FAR_M) & (ranges < guessed * (1 + AGREE_SHARE) + AGREE_M), ranges, np.nan)
+        return np.where(ranges < np.minimum(view.FAR_M, explained_m), np.minimum(ranges, guessed), np.nan)
+
+    def _is_bare(self, guessed: Array, cars: list[Pose]) -> Array:
+        """Beams can pass over a kerb. So what vision sees is a phantom only if they met the ground just behind it."""
+        behind = self._cameras[:, None, :2] + (guessed[..., None] + BARE_BEHIND_M) * _WAYS
+        cells = [_cells(transform(car, spots)) for car, spots in zip(cars, behind, strict=True)]
+        return np.isin(cells, np.concatenate(self._bare))
 
     def _from_grid(self, index: int, car: Pose) -> Array:
         points = self._grid.points
@@ -103,7 +119,8 @@ def labelled_views(bag: Path, model: Path) -> Iterator[tuple[Array, tuple[float,
     recording = recording_of(bag)
     with tempfile.TemporaryDirectory(prefix="copark-") as scratch:
         settings = replay_settings(recording.write_parameters(Path(scratch)), str(bag), [], model, {})
-    if settings.policy.sensors != "camera" or not (settings.lidars or settings.range_sensors):
+    ranged = settings.policy.sensors == "camera" and (settings.lidars or settings.range_sensors)
+    if not ranged or recording.about.get("excerpt"):  # an excerpt repeats the end of another bag
         return
     labeller, motion, last = _Labeller(settings), Motion(NEVER_NS), (math.inf, 0.0, 0.0)
     wanted = {"mapping": (topics.MOTION, topics.SCANS), "policy": (topics.MOTION, topics.RANGES, topics.VIEWS)}

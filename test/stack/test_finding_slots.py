@@ -132,7 +132,8 @@ def test_what_a_click_means(place, click, goal, refusal):
 
 def test_a_search_takes_only_what_is_surely_free_and_large_enough():
     beside = BAY._replace(y_m=-5, yaw_rad=math.pi / 2)
-    unfit = [beside._replace(**change) for change in ({"use": Use.UNSURE}, {"use": Use.TAKEN}, {"half_width_m": 1.1})]
+    changes = {"use": Use.UNSURE}, {"use": Use.TAKEN}, {"half_width_m": 1.1}, {"x_m": -6}
+    unfit = [beside._replace(**change) for change in changes]
     assert choice.first_fitting(unfit, (0, 0, 0), SALOON.hull) is None
     for yaw_rad, nose_rad in ((-math.pi / 2, math.pi / 2), (math.pi - 0.8, -0.8), (0.8, 0.8)):
         found = choice.first_fitting([*unfit, beside._replace(yaw_rad=yaw_rad)], (0, 0, 0), SALOON.hull)
@@ -151,6 +152,29 @@ def test_once_armed_the_goal_is_refined_but_never_led_away(settings):
     assert (goal.fault(armed=True), goal.fault(armed=False)) == ("", choice.OCCUPIED)
     goal.snap([BAY], armed=True)
     assert "not where the goal was set" in goal.fault(armed=True)
+
+
+def test_a_goal_that_jumps_or_swings_must_be_seen_first_and_a_lost_slot_keeps_it(settings):
+    goal = Goal(settings)
+    goal.track(Motion(10**9), armed=False)
+    goal.take(Click(0, "odom", (7, 0, 0)))
+    goal.snap([BAY], armed=False)
+    assert "just moved" in goal.fault(armed=False)
+    goal.track(Motion(2 * 10**9), armed=False)
+    assert goal.fault(armed=False) == ""
+    goal.snap([], armed=True)
+    assert (goal.pose, goal.fault(armed=True)) == (pytest.approx((3.6, 0, 0)), "")
+    goal.snap([BAY._replace(yaw_rad=0.5)], armed=True)
+    assert "not where the goal was set" in goal.fault(armed=True)
+
+
+def test_a_search_goes_the_way_that_the_car_points_at_arming(settings):
+    goal = Goal(settings)
+    goal.track(Motion(0), armed=False)
+    goal.search()
+    goal.track(Motion(10**9, yaw_rad=0.4, yaw_rate_radps=0.5), armed=False)
+    goal.track(Motion(2 * 10**9, yaw_rad=0.6, yaw_rate_radps=0.5), armed=True)
+    assert goal.pose[2] == pytest.approx(0.4)
 
 
 def test_with_snapping_off_the_click_stands(settings):

@@ -15,6 +15,7 @@ from copark_ros.core.messages import (
     Insight,
     Motion,
     Request,
+    Slots,
     State,
 )
 from copark_ros.core.settings import CanSettings, JoystickSettings, PolicySettings
@@ -40,6 +41,7 @@ class Bench:
             topics.MOTION: Motion(0, gear=DRIVE, standing=True, gyro_settled=True),
             topics.INSIGHT: Insight(0, 5, 5),
             topics.JOY: Buttons(0, ()),
+            topics.SLOTS: Slots(0, np.empty(0)),
             **dict.fromkeys((*HEALTHS, topics.CACHE), Health(0)),
         }
         self.step()

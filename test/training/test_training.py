@@ -226,6 +226,18 @@ def test_labels_from_a_bag_are_the_true_distances(tmp_path, settings, open_lot, 
     assert np.nanmedian(np.abs(errors)) < within_m
 
 
+def test_a_kerb_that_the_lidar_misses_from_afar_is_not_labelled_free(tmp_path, settings, open_lot):
+    kerb = Obstacle(kind="kerb", points=rectangle((8.2, 0, 0), (0, 0.2, 8)).tolist(), height_m=0.12)
+    truth = recorded(open_lot([kerb], goal=(3, 0, 0)), tmp_path / "bag", lidars=True)
+    too_far_m = [
+        ranges[48:80] - (8 - 3.72 - truth[pixels.tobytes()][1][0]) / np.cos(view.AZIMUTHS_RAD[48:80])
+        for pixels, _, ranges in labelled_views(tmp_path / "bag", settings.policy.model)
+        if truth[pixels.tobytes()][0] == 0
+    ]
+    assert np.isfinite(too_far_m).mean() > 0.3
+    assert np.mean(np.array(too_far_m) > 0.5) < 0.03
+
+
 def test_vision_is_fine_tuned_on_bags_and_judged_on_another(tmp_path, settings, open_lot):
     scene, bags = open_lot([Obstacle(points=[(5.5, -5), (5.5, 5)])], goal=(1, 0, 0)), tmp_path / "bags"
     recorded(scene, bags / "a", lidars=True)

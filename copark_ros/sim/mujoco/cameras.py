@@ -87,6 +87,7 @@ class MujocoCameras:
         """The car's pose is the physics' own, which also has it pitch and roll."""
         for n, (x, y, yaw) in enumerate(movers):
             self._data.mocap_pos[n], self._data.mocap_quat[n] = (x, y, 0), (math.cos(yaw / 2), 0, 0, math.sin(yaw / 2))
+        mujoco.mj_kinematics(self._model, self._data)
         state, frames = np.concatenate([self._data.qpos[:7], np.ravel(movers)]), []
         for index in which:
             if index not in self._frames or np.abs(self._frames[index][0] - state).max() > 3e-4:

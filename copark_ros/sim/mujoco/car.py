@@ -95,7 +95,8 @@ class MujocoCar(SimulatedCar):
         for _ in range(SUBSTEPS):
             mujoco.mj_step(self._model, data)
             self._imu_reading += data.sensordata / SUBSTEPS
-        _, state[dyn.PITCH], yaw = quat2euler(data.qpos[3:7])
+        _, pitch, yaw = quat2euler(data.qpos[3:7])
+        state[dyn.PITCH] = pitch + plant.slope_rad * math.cos(yaw - plant.downhill_rad)
         state[: dyn.YAW], state[dyn.YAW] = data.qpos[:2], state[dyn.YAW] + wrap(yaw - state[dyn.YAW])
         speed_mps = data.qvel[0] * math.cos(yaw) + data.qvel[1] * math.sin(yaw)
         state[dyn.SPEED], state[dyn.YAW_RATE] = speed_mps * (abs(speed_mps) > STILL_MPS), data.qvel[5]
