@@ -88,7 +88,7 @@ class _Lines:
         floor = np.float32(max(LEAST_CONTRAST, ROUGHNESS_SHARE * usual))
         above = np.maximum(contrast - floor, 0)
         self.paint = known * above / (above + max(floor, np.float32(STRONGEST_SHARE * strongest)))
-        self.lines = np.maximum(self.paint, faces)
+        self.lines, self._faces = np.maximum(self.paint, faces), faces
         self.weights = self.lines * (0.1 + np.sqrt(patch[..., 3].clip(max=1)))
         evidence = (1 + BARE) * self.lines - BARE * np.maximum(known, faces)
         self.sums = PIXEL_M * np.cumsum(evidence, axis=1, dtype=np.float64)
@@ -105,10 +105,12 @@ class _Lines:
                 stops.append(PIXEL_M * (END_PX - sums.argmax() - 0.5) + HALF_LINE_M)
         return max(stops, default=0.0)
 
-    def peaks(self, row: int, first: int, last: int) -> tuple[Array, Array, Array]:
+    def peaks(self, row: int, first: int, last: int, unpainted: bool) -> tuple[Array, Array, Array]:
         """Along one side: metres along it, how far off it the line lies there, and a weight."""
         strip = np.s_[row - PEAK_PX : row + PEAK_PX + 1, first:last]
         lines = self.lines[strip].astype(float) ** 2
+        if unpainted:  # a kerb's top looks like a line behind its face
+            lines = np.where(self._faces[strip].any(axis=0), self._faces[strip] ** 2, lines)
         off_m = PIXEL_M * np.arange(-PEAK_PX, PEAK_PX + 1) @ lines / (lines.sum(axis=0) + 1e-9)
         return PIXEL_M * (np.arange(first, last) - (first + last) / 2), off_m, self.weights[strip].max(axis=0) ** 2
 
@@ -164,14 +166,17 @@ def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
     spans += [(across, back, right, left), (across, front, right, left)]
     found_m = tuple(PIXEL_M * float(lines.lines[row, first:last].sum()) for lines, row, first, last in spans)
     paint_m = tuple(PIXEL_M * float(lines.paint[row, first:last].sum()) for lines, row, first, last in spans)
-    shifts, turn = _polished([lines.peaks(*span) for lines, *span in spans])
+    # The foot of a car can pass for a line, but seldom those of two.
+    unpainted = [shape.walled and min(ends) < PRESENT_M for ends in (paint_m[2:], paint_m[:2]) for _ in range(2)]
+    sides = enumerate(spans)
+    shifts, turn = _polished([lines.peaks(row, a, b, n < 2 and unpainted[n]) for n, (lines, row, a, b) in sides])
     places = PIXEL_M * (np.array([right, left, back, front]) - np.repeat([ROWS // 2, COLUMNS // 2], 2))
     for n, (_, row, first, last) in enumerate(spans):
-        # Many slots are open to the aisle, and end where their lines do. The foot of a car is no such line.
-        between_lines = not shape.walled or min(paint_m[2:] if n < 2 else paint_m[:2]) > PRESENT_M
-        if found_m[n] < PRESENT_M and between_lines:
-            way = 1 if n % 2 else -1
+        way = 1 if n % 2 else -1
+        if found_m[n] < PRESENT_M and not unpainted[n]:  # many slots are open to the aisle, and end with their lines
             shifts[n] = -way * (across if n < 2 else along).overshoot_m((first, last), row, way)
+        elif n < 2 and found_m[n] < PRESENT_M < found_m[1 - n]:
+            shifts[n] = places[1 - n] + shifts[1 - n] + way * shape.widths[1] - places[n]
     right_m, left_m, back_m, front_m = (places + shifts).tolist()
     pose = compose(guess, ((back_m + front_m) / 2, (right_m + left_m) / 2, turn))
     return Fit(pose, (front_m - back_m) / 2, (left_m - right_m) / 2, score, found_m, paint_m)
