@@ -18,7 +18,8 @@ from copark_ros.core.messages import (
     Slots,
     State,
 )
-from copark_ros.core.settings import CanSettings, JoystickSettings, PolicySettings
+from copark_ros.core.places import Place, Use
+from copark_ros.core.settings import CanSettings, JoystickSettings, PolicySettings, SlotSettings
 from copark_ros.core.vehicle import DRIVE
 from copark_ros.sim.ultrasonics import bumper_sensors
 from copark_ros.stack.graph import HEALTHS
@@ -316,3 +317,14 @@ def test_parked_by_can_needs_no_further_word(bench):
     bench.change(topics.CHASSIS, secured=True)
     bench.drive_to(5)
     assert bench.step().text == "parked"
+
+
+@pytest.mark.parametrize(("search", "state"), [("offer", State.READY), ("take", State.DRIVING)])
+def test_a_search_needs_arming_and_ends_at_a_free_slot(settings, mail, search, state):
+    bench = Bench(settings.model_copy(update={"slots": SlotSettings(search=search)}), mail)
+    status = bench.step({topics.REQUESTS: [Request.SEARCH, Request.ARM]})
+    assert (status.text, status.searching) == ("ready: arm to search for a slot", True)
+    assert bench.step(ARM).state == State.DRIVING
+    bench.change(topics.SLOTS, rows=np.array([Place(5, -3, 0, 3.5, 1.2, True, True, Use.FREE)]))
+    status = bench.step()
+    assert (status.state, status.searching, status.goal) == (state, False, pytest.approx((3.6, -3, 0)))

@@ -6,6 +6,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from copark_ros.cli.main import main
 from copark_ros.core import topics
 from copark_ros.core.files import InputError
 from copark_ros.core.geometry import hull_ray, rectangle, transform
@@ -159,6 +160,12 @@ def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_l
     assert (tmp_path / "copark.onnx").read_bytes() != settings.policy.model.read_bytes()
     with pytest.raises(InputError, match="did not begin from"):
         recipe.carry_on(tmp_path / "copark.onnx", "all", tmp_path, 0.0002, 0, own)
+
+
+def test_training_never_replaces_the_model_that_it_starts_from(tmp_path, settings, capsys):
+    (model := tmp_path / "copark.onnx").write_bytes(settings.policy.model.read_bytes())
+    assert main(["train", "--from", str(model), "--out", str(tmp_path)]) == 2
+    assert ("would replace" in capsys.readouterr().err, list(tmp_path.iterdir())) == (True, [model])
 
 
 def test_a_stage_refuses_a_missing_unfinished_or_broken_checkpoint(tmp_path):
