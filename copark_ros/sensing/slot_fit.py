@@ -22,7 +22,7 @@ SHARP_WEIGHT = 0.015  # the mosaic's, from about 4 m
 BARE, MISSING_M, FACE = 0.6, -0.15, 0.75  # what bare ground costs; what a missing side does; a face against paint
 SHIFT_PX, SHIFT_COST = 17, 2.0  # a square metre
 PEAK_PX = 3
-PRESENT_M = 0.6
+PRESENT_M, SHORT_M, CLEAR_SHARE = 0.6, 0.25, 0.75
 
 
 class Shape(NamedTuple):
@@ -154,6 +154,17 @@ def _polished(sides: list[tuple[Array, Array, Array]]) -> tuple[Array, float]:
     return shifts, turn
 
 
+def _long_enough(back_m: float, front_m: float, found_m: tuple[float, ...], shape: Shape) -> tuple[float, float]:
+    """Lines that fade in a shadow make a bay seem short. Unless both ends are seen, it then has the usual length."""
+    usual_m, length_m, ends_m = shape.lengths[1], front_m - back_m, found_m[2:]
+    faint = sum(found_m[:2]) / 2 < CLEAR_SHARE * length_m
+    if shape.walled or min(ends_m) > PRESENT_M or length_m > usual_m - SHORT_M * (2 - faint):
+        return back_m, front_m
+    if max(ends_m) < PRESENT_M:
+        return -usual_m / 2, usual_m / 2
+    return (back_m, back_m + usual_m) if ends_m[0] > ends_m[1] else (front_m - usual_m, front_m)
+
+
 def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
     """`patch` is the mosaic's round `guess`, whose heading must be right to two degrees. `edges` are an outline's."""
     faces = _faces(edges, guess)
@@ -178,5 +189,6 @@ def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
         elif n < 2 and found_m[n] < PRESENT_M < found_m[1 - n]:
             shifts[n] = places[1 - n] + shifts[1 - n] + way * shape.widths[1] - places[n]
     right_m, left_m, back_m, front_m = (places + shifts).tolist()
+    back_m, front_m = _long_enough(back_m, front_m, found_m, shape)
     pose = compose(guess, ((back_m + front_m) / 2, (right_m + left_m) / 2, turn))
     return Fit(pose, (front_m - back_m) / 2, (left_m - right_m) / 2, score, found_m, paint_m)

@@ -40,7 +40,7 @@ SAME_M, SAME_RAD, ALONGSIDE_RAD = 0.9, 0.3, math.radians(18)
 ROW_SCORE, SURE_SCORE, KEPT_SCORE, PAINTED_M, MOST_MISSES = 4.0, 2.5, 1.5, 1.0, 5
 CLEAR_SCORE, SPREAD_GAIN, STAGGERS_M = 5.0, 2.0, (0.0, 1.2, -1.2, 2.4, -2.4, 3.5, -3.5)
 PASSED_M = 6.5  # from farther off, a cone may be overlooked
-SEEN_SHARE, INSIDE_M, SURE_ERROR_M, SOLID_POINTS = 2 / 3, 0.3, 0.15, 3
+SEEN_SHARE, INSIDE_M, OVER_LINE_M, SURE_ERROR_M, SOLID_POINTS = 2 / 3, 0.3, 0.05, 0.15, 3
 
 
 @dataclass(eq=False)
@@ -258,15 +258,16 @@ class SlotTracker:
         edges, (_, half_length, half_width) = self._outline.edges, self._hull
         ends = np.concatenate([edges[:, :2], edges[:, 2:4], (edges[:, :2] + edges[:, 2:4]) / 2])
         points, sure = transform(inverse(place.pose), ends), np.tile(edges[:, 5] < SURE_ERROR_M, 3)
-        inside = outside_m(points, place.hull) < -INSIDE_M
-        if np.count_nonzero(inside & sure) >= SOLID_POINTS:
+        outside = outside_m(points, place.hull)
+        if np.count_nonzero((outside < -INSIDE_M) & sure) >= SOLID_POINTS:
             return Use.TAKEN
         needed = (0.0, min(half_length, place.half_length_m - 0.1), min(half_width, place.half_width_m - 0.1))
         spots = transform(place.pose, _LATTICE * needed[1:])
         columns, rows = ((spots - self._grid.corner_m) // CELL_M).astype(int).clip(0, len(self._grid.cells) - 1).T
         seen = np.mean(self._grid.cells[rows, columns] == FREE) > SEEN_SHARE
         seen &= any(math.dist(car[:2], place.pose[:2]) < PASSED_M for car in self._trail)
-        return Use.FREE if seen and not (inside | (outside_m(points, needed) < 0)).any() else Use.UNSURE
+        over = outside < -(OVER_LINE_M if place.marked and not place.parallel else INSIDE_M)
+        return Use.FREE if seen and not (over | (outside_m(points, needed) < 0)).any() else Use.UNSURE
 
 
 _LATTICE = np.stack(np.meshgrid(np.linspace(-1, 1, 15), np.linspace(-1, 1, 6)), -1).reshape(-1, 2)

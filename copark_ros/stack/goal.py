@@ -19,6 +19,7 @@ JUMP_M, JUMP_RAD = 0.1, 0.03
 SEARCHED_M = 30.0
 DOWN_THE_AISLE = (SEARCHED_M + MAX_GOAL_M, 0.0, 0.0)
 UNMOVED_M, MOST_REFINED_M = 0.015, 1.0
+SECOND_LOOK_NS, NEAR_M = 3 * SECOND, 2.5  # on the way there, a fit that would stop the car is often soon corrected
 OCCUPIED_NS = 400 * MILLISECOND  # longer than vision flickers
 
 
@@ -33,7 +34,7 @@ class Goal:
     def drop(self, why: str) -> None:
         self.pose: Pose | None = None
         self._click = self._shown = (0.0, 0.0, 0.0)  # of the car's middle; the second as it was at arming
-        self.searching, self._refusal, self._jumped_ns = False, "", NEVER_NS
+        self.searching, self._refusal, self._jumped_ns, self._agreed_ns = False, "", NEVER_NS, NEVER_NS
         self._why_none, self._occupied_ns, self._strayed_m, self._driven_m = why, 0.0, 0.0, 0.0
 
     def take(self, click: Click) -> None:
@@ -80,8 +81,18 @@ class Goal:
             if armed:
                 self._refusal = "the slot is not where the goal was set; arm again to drive to it"
         self._shown = self._shown if armed else middle
+        if not armed or self._refusal in ("", choice.OCCUPIED):
+            self._agreed_ns = self._motion.stamp_ns
+        elif abs(self._motion.stamp_ns - self._agreed_ns) < SECOND_LOOK_NS and not self._is_near:
+            self._refusal = ""
+            return
         if moved_m(self.pose, self._rear_axle(middle)) > UNMOVED_M:
             self.pose = self._rear_axle(middle)
+
+    @property
+    def _is_near(self) -> bool:
+        assert self.pose is not None
+        return math.dist(self.pose[:2], self._motion.pose[:2]) < NEAR_M
 
     def track(self, motion: Motion, armed: bool) -> None:
         before, self._motion = self._motion, motion

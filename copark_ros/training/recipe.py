@@ -68,6 +68,8 @@ HARDEN = replace(
     wild_share=0.4,
     kept_share=0.6,
 )
+# The hardest views are then mostly wild ones, and the precision that a tight slot needs suffers. This wins it back.
+SETTLE = replace(HARDEN, name="settle", steps=7000, rate=3e-4, wild_share=0.15, kept_share=0.5, steps_per_shard=80)
 # A tight slot takes many moves close to things, which the usual rewards make dearer than waiting outside it.
 TIGHTEN = replace(
     POLISH,
@@ -181,8 +183,8 @@ def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = (
     """`share` scales the length of training. A stage resumes from its checkpoint, and does nothing once finished."""
     _begin(folder, share, seed, own)
     driver, vision = Driver(), Vision()
-    see, drive, join, polish, sharpen, tighten, harden = (
-        _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN, HARDEN)
+    see, drive, join, polish, sharpen, tighten, harden, settle = (
+        _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN, HARDEN, SETTLE)
     )
     checkpoint = folder / f"{stage}.pt"
     if stage == "see":
@@ -202,9 +204,10 @@ def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = (
     elif stage == "harden":
         _finished(folder, polish, driver)
         train_vision(checkpoint, harden, partial(driven_poses, driver), _finished(folder, sharpen, vision))
+        train_vision(folder / "settle.pt", settle, partial(driven_poses, driver), checkpoint)
     else:
         _finished(folder, tighten, driver)
-        _finished(folder, harden, vision)
+        _finished(folder, settle, vision)
         export(vision, driver, folder / MODEL_NAME)
         log.info("wrote %s", folder / MODEL_NAME)
 
@@ -230,7 +233,8 @@ def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float
     """Let an exported model stand in for every stage but these."""
     _claim_start(folder, model.read_bytes(), model)
     vision, driver = _reopened(model, seed)
-    for each in (_scaled(each, share, seed) for each in (POLISH, SHARPEN, TIGHTEN, HARDEN) if each.name not in stages):
+    made = POLISH, SHARPEN, *(() if "tighten" in stages else (TIGHTEN,)), *(() if "harden" in stages else (SETTLE,))
+    for each in (_scaled(each, share, seed) for each in made):
         if (path := folder / f"{each.name}.pt").exists():
             continue
         if isinstance(each, PpoSettings):

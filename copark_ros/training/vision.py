@@ -5,13 +5,15 @@ import math
 import torch
 from torch import Tensor, nn
 
-from copark_ros.sensing.view import COLUMNS, RANGE_M, ROWS
+from copark_ros.sensing.view import AZIMUTHS_RAD, COLUMNS, RANGE_M, ROWS
 
 # Distance is classified, not regressed: at the edge of a car the mean of "near" and "far" would be a phantom.
 BINS, BIN_OFFSET_M = 48, 0.35
 BIN_STEP = math.log(1 + RANGE_M / BIN_OFFSET_M) / (BINS - 1)
 PEAK_BINS = 3
-DOUBT = 1 / 3  # with this chance of something nearer than the likeliest distance, the ground between is not free
+# With this chance of something nearer than the likeliest distance, the ground between is not free. The outer columns
+# glance along the car's own body, where most doubts are phantoms that would pin the car.
+DOUBT = torch.where(torch.from_numpy(abs(AZIMUTHS_RAD)) < math.radians(70), 1 / 3, 1.0)[:, None]
 WIDTH = 128
 
 

@@ -45,14 +45,17 @@ def test_a_search_takes_only_what_is_surely_free_and_large_enough():
 
 def test_once_armed_the_goal_is_refined_but_never_led_away(settings):
     goal = Goal(settings)
+    goal.track(Motion(0), armed=False)
     goal.take(Click(0, "odom", (6.5, 0, 0)))
     goal.snap([], armed=False)
     goal.snap([BAY._replace(x_m=6.0)], armed=True)
     assert (goal.pose, goal.fault(armed=True)) == (pytest.approx((4.6, 0, 0)), "")
+    goal.track(Motion(4 * 10**9), armed=True)
     goal.snap([BAY._replace(x_m=6.0, half_width_m=0.9)], armed=True)
     assert "too small" in goal.fault(armed=True)
     goal.snap([BAY._replace(x_m=6.0, use=Use.TAKEN)], armed=True)
     assert (goal.fault(armed=True), goal.fault(armed=False)) == ("", choice.OCCUPIED)
+    goal.track(Motion(8 * 10**9), armed=True)
     goal.snap([BAY], armed=True)
     assert "not where the goal was set" in goal.fault(armed=True)
 
@@ -67,8 +70,19 @@ def test_a_goal_that_jumps_or_swings_must_be_seen_first_and_a_lost_slot_keeps_it
     assert goal.fault(armed=False) == ""
     goal.snap([], armed=True)
     assert (goal.pose, goal.fault(armed=True)) == (pytest.approx((3.6, 0, 0)), "")
+    goal.track(Motion(6 * 10**9), armed=True)
     goal.snap([BAY._replace(yaw_rad=0.5)], armed=True)
     assert "not where the goal was set" in goal.fault(armed=True)
+
+
+def test_a_passing_misfit_neither_moves_the_goal_nor_stops_the_car(settings):
+    goal, far = Goal(settings), BAY._replace(x_m=7.0)
+    goal.track(Motion(0), armed=False)
+    goal.take(Click(0, "odom", (5, 0, 0)))
+    for seconds, place, stops in ((1, BAY, False), (2, far, False), (3, BAY, False), (5, far, False), (7, far, True)):
+        goal.track(Motion(seconds * 10**9), armed=True)
+        goal.snap([place], armed=True)
+        assert (goal.pose[0], bool(goal.fault(armed=True))) == (pytest.approx(5.6 if stops else 3.6), stops)
 
 
 def test_a_search_goes_the_way_that_the_car_points_at_arming(settings):

@@ -114,7 +114,7 @@ def test_the_slot_finder_trains_and_its_export_answers_as_it_does_at_any_size(tm
 def test_ground_that_vision_is_unsure_of_is_not_free(near_chance, range_m, error_m):
     bins, shares = vision.to_bins(torch.tensor([1.0, 5.0])), torch.tensor([near_chance, 1 - near_chance])
     chance = (-0.5 * ((torch.arange(vision.BINS) - bins[:, None]) / 0.55) ** 2).exp().T @ shares
-    decoded = [float(each) for each in vision.Vision.decode((chance + 1e-12).log()[None])]
+    decoded = [float(each[64]) for each in vision.Vision.decode((chance + 1e-12).log().expand(view.COLUMNS, -1))]
     assert decoded == pytest.approx([range_m, error_m], abs=0.06)
 
 
