@@ -245,7 +245,11 @@ class SlotTracker:
         places: list[Place] = []
         for track, fit in [(each, each.fit) for each in self._aimed if each.sure and each.fit] + fits:
             aimed, lined = track in self._aimed, sum(found_m > PRESENT_M for found_m in fit.found_m) > 2
-            marked = sum(fit.paint_m) > PAINTED_M or (track.parallel and lined) if aimed else track.painted
+            marked = track.painted
+            if aimed and track.parallel:  # from afar, a kerb's top passes for a line behind its face
+                marked = min(fit.paint_m[2:]) > PRESENT_M or fit.score > (ROW_SCORE if lined else CLEAR_SCORE)
+            elif aimed:
+                marked = sum(fit.paint_m) > PAINTED_M
             place = Place(*fit.pose, fit.half_length_m, fit.half_width_m, track.parallel, marked)
             if not any(place.overlaps(other) for other in places):
                 place = place._replace(use=self._use(place))
