@@ -23,6 +23,7 @@ BARE, MISSING_M, FACE = 0.6, -0.15, 0.75  # what bare ground costs; what a missi
 SHIFT_PX, SHIFT_COST = 17, 2.0  # a square metre
 PEAK_PX = 3
 PRESENT_M, SHORT_M, CLEAR_SHARE = 0.6, 0.25, 0.75
+STRAY_M = 1.5  # beside an unpainted gap, a mark this short is no side
 
 
 class Shape(NamedTuple):
@@ -186,7 +187,7 @@ def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
         way = 1 if n % 2 else -1
         if found_m[n] < PRESENT_M and not unpainted[n]:  # many slots are open to the aisle, and end with their lines
             shifts[n] = -way * (across if n < 2 else along).overshoot_m((first, last), row, way)
-        elif n < 2 and found_m[n] < PRESENT_M < found_m[1 - n]:
+        elif n < 2 and unpainted[n] and found_m[n] < min(STRAY_M, found_m[1 - n] / 2) and found_m[1 - n] > PRESENT_M:
             shifts[n] = places[1 - n] + shifts[1 - n] + way * shape.widths[1] - places[n]
     right_m, left_m, back_m, front_m = (places + shifts).tolist()
     back_m, front_m = _long_enough(back_m, front_m, found_m, shape)
