@@ -12,6 +12,7 @@ from copark_ros.stack import choice
 from copark_ros.stack.goal import Goal
 
 BAY = Place(5, 0, 0, 2.65, 1.3, parallel=False, marked=True, use=Use.FREE)
+GAP = Place(5, 0, 0, 3.1, 1.2, parallel=True, marked=False, use=Use.FREE)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,8 @@ BAY = Place(5, 0, 0, 2.65, 1.3, parallel=False, marked=True, use=Use.FREE)
         (BAY._replace(half_length_m=2.1), (5, 0, 0), (5, 0, 0), "too small"),
         (BAY._replace(marked=False), (5.4, 0.3, 0), (5.4, 0.3, 0), ""),
         (BAY._replace(marked=False), (5.4, 0.6, 0), (5.4, 0, 0), ""),
+        (GAP, (5.6, 0.5, 0), (5.6, 0.5, 0), ""),
+        (GAP, (6.2, 0.1, 0), (5, 0.1, 0), ""),
     ],
 )
 def test_what_a_click_means(place, click, goal, refusal):
@@ -41,6 +44,9 @@ def test_a_search_takes_only_what_is_surely_free_and_large_enough():
     for yaw_rad, nose_rad in ((-math.pi / 2, math.pi / 2), (math.pi - 0.8, -0.8), (0.8, 0.8)):
         found = choice.first_fitting([*unfit, beside._replace(yaw_rad=yaw_rad)], (0, 0, 0), SALOON.hull)
         assert found == pytest.approx((5, -5, nose_rad))
+    kerbside = GAP._replace(y_m=-3, half_width_m=1.1)
+    assert choice.first_fitting([kerbside], (0, 0, 0), SALOON.hull) == pytest.approx((5, -3, 0))
+    assert choice.first_fitting([kerbside._replace(half_length_m=2.8)], (0, 0, 0), SALOON.hull) is None
 
 
 def test_once_armed_the_goal_is_refined_but_never_led_away(settings):
@@ -68,9 +74,10 @@ def test_a_goal_that_jumps_or_swings_must_be_seen_first_and_a_lost_slot_keeps_it
     assert "just moved" in goal.fault(armed=False)
     goal.track(Motion(2 * 10**9), armed=False)
     assert goal.fault(armed=False) == ""
+    goal.track(Motion(6 * 10**9), armed=True)
     goal.snap([], armed=True)
     assert (goal.pose, goal.fault(armed=True)) == (pytest.approx((3.6, 0, 0)), "")
-    goal.track(Motion(6 * 10**9), armed=True)
+    goal.track(Motion(10 * 10**9), armed=True)
     goal.snap([BAY._replace(yaw_rad=0.5)], armed=True)
     assert "not where the goal was set" in goal.fault(armed=True)
 
@@ -110,9 +117,10 @@ def test_a_search_gives_up_and_slots_go_with_the_odometry_that_placed_them(setti
         goal.track(Motion(n * 10**9, x_m=n, speed_mps=1), armed=True)
     assert goal.fault(armed=True) == "no free slot that fits was found within 30 m"
     goal.snap([BAY], armed=False)
-    goal.track(Motion(0, origin_ns=1), armed=False)
-    goal.take(Click(0, "odom", (5.4, 0.3, 0)))
-    assert goal.pose == pytest.approx((4, 0.3, 0))
+    for origin_ns, pose in ((Motion(0).origin_ns, (3.6, 0, 0)), (1, (4, 0.3, 0))):
+        goal.track(Motion(0, origin_ns=origin_ns), armed=False)
+        goal.take(Click(0, "odom", (5.4, 0.3, 0)))
+        assert goal.pose == pytest.approx(pose)
 
 
 def test_a_search_heeds_neither_slots_nor_obstacles_at_its_far_end(settings):
