@@ -23,8 +23,11 @@ def _sees_into(columns: Array, cameras: Array, goal_from_base: Pose, hull: Hull)
     )
 
 
-def occupancy(columns: Array, cameras: Array, goal_from_base: Pose, hull: Hull) -> float:
-    """How strongly one camera set says so, from 0 to 1. `columns` holds a `Cloud` row for each image column."""
+def occupancy(columns: Array, cameras: Array, goal_from_base: Pose, hull: Hull, rough_m: float = 0.0) -> float:
+    """How strongly one camera set says so, from 0 to 1. `columns` holds a `Cloud` row for each image column.
+
+    What reaches no more than `rough_m` into the goal is passed over.
+    """
     sure = columns[:, 3] < SURE_M
     surface, error_m = columns[sure, :2], columns[sure, 3]
 
@@ -35,5 +38,5 @@ def occupancy(columns: Array, cameras: Array, goal_from_base: Pose, hull: Hull) 
     # So does a thin wall beside it, but then the goal's inside can be seen past that.
     if len(cells) >= BODY_CELLS and not _sees_into(columns, cameras, goal_from_base, hull):
         return 1.0
-    on_or_in = np.count_nonzero(outside_m(transform(goal_from_base, surface), hull) + error_m < RIM_M)
+    on_or_in = np.count_nonzero(outside_m(transform(goal_from_base, surface), hull) + error_m < RIM_M - rough_m)
     return SMALL_THING if on_or_in >= RIM_POINTS else 0.0

@@ -23,9 +23,9 @@ def snapped(places: list[Place], click: Pose, hull: Hull) -> tuple[Pose, str]:
     spare_length_m, spare_width_m = place.half_length_m - half_length, place.half_width_m - half_width
     if not place.marked:
         off_m, spare_m = (x, spare_length_m) if place.parallel else (y, spare_width_m)
-        if abs(off_m) < spare_m + TOUCHING_M or spare_m < 0:
+        if spare_m < 0 or (abs(off_m) < spare_m + TOUCHING_M and (abs(y) < spare_width_m or not place.parallel)):
             return click, ""
-        return compose(middle, (0.0, y, 0.0) if place.parallel else (x, 0.0, 0.0)), ""
+        return (middle if place.parallel else compose(middle, (x, 0.0, 0.0))), ""
     if place.use == Use.TAKEN:
         return middle, OCCUPIED
     if spare_width_m < 0 or spare_length_m < -SHORTEST_M / 2:

@@ -20,6 +20,7 @@ SEARCHED_M = 30.0
 DOWN_THE_AISLE = (SEARCHED_M + MAX_GOAL_M, 0.0, 0.0)
 UNMOVED_M, MOST_REFINED_M = 0.015, 1.0
 SECOND_LOOK_NS, NEAR_M = 3 * SECOND, 2.5  # on the way there, a fit that would stop the car is often soon corrected
+ROUGH_M = 0.3  # a click may lie this far over a kerb or a neighbour until its slot is found
 OCCUPIED_NS = 400 * MILLISECOND  # longer than vision flickers
 
 
@@ -121,7 +122,9 @@ class Goal:
     def look(self, columns: Cloud) -> None:
         if self.pose is None or self.searching:
             return
-        weight = occupancy(columns.points, self._cameras, relative(self.pose, self._motion.pose), self._hull)
+        may_snap = self._snaps and self.pose == self._rear_axle(self._click) and not self._is_near
+        goal_from_base = relative(self.pose, self._motion.pose)
+        weight = occupancy(columns.points, self._cameras, goal_from_base, self._hull, ROUGH_M * may_snap)
         elapsed_ns, self._looked_ns = min(OCCUPIED_NS // 4, abs(columns.stamp_ns - self._looked_ns)), columns.stamp_ns
         self._occupied_ns = self._occupied_ns + weight * elapsed_ns if weight else 0.0
 

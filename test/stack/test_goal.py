@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
 import pytest
 
-from copark_ros.core.messages import Click, Motion
+from copark_ros.core.messages import Click, Cloud, Motion
 from copark_ros.core.places import Place, Use
 from copark_ros.core.settings import SlotSettings
 from copark_ros.core.vehicle import SALOON
@@ -27,8 +28,9 @@ GAP = Place(5, 0, 0, 3.1, 1.2, parallel=True, marked=False, use=Use.FREE)
         (BAY._replace(half_length_m=2.1), (5, 0, 0), (5, 0, 0), "too small"),
         (BAY._replace(marked=False), (5.4, 0.3, 0), (5.4, 0.3, 0), ""),
         (BAY._replace(marked=False), (5.4, 0.6, 0), (5.4, 0, 0), ""),
-        (GAP, (5.6, 0.5, 0), (5.6, 0.5, 0), ""),
-        (GAP, (6.2, 0.1, 0), (5, 0.1, 0), ""),
+        (GAP, (5.6, 0.2, 0), (5.6, 0.2, 0), ""),
+        (GAP, (5.1, 0.4, 0), (5, 0, 0), ""),
+        (GAP, (6.2, 0.1, 0), (5, 0, 0), ""),
     ],
 )
 def test_what_a_click_means(place, click, goal, refusal):
@@ -99,6 +101,18 @@ def test_a_search_goes_the_way_that_the_car_points_at_arming(settings):
     goal.track(Motion(10**9, yaw_rad=0.4, yaw_rate_radps=0.5), armed=False)
     goal.track(Motion(2 * 10**9, yaw_rad=0.6, yaw_rate_radps=0.5), armed=True)
     assert goal.pose[2] == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(("away_m", "snap", "refused"), [(7, True, False), (3, True, True), (7, False, True)])
+def test_a_click_a_little_over_the_kerb_is_refused_only_once_no_slot_can_mend_it(settings, away_m, snap, refused):
+    goal = Goal(settings.model_copy(update={"slots": SlotSettings(snap=snap)}))
+    goal.track(Motion(0), armed=False)
+    goal.take(Click(0, "odom", (away_m, -1, 0)))
+    columns = np.tile([20.0, 0, 0, np.inf], (512, 1))
+    columns[440:446] = [(away_m + n / 10, -1.8, 0, 0.03) for n in range(6)]
+    for n in range(30):
+        goal.look(Cloud(n * 10**8, columns))
+    assert (goal.fault(armed=True) == choice.OCCUPIED) == refused
 
 
 def test_with_snapping_off_the_click_stands(settings):
