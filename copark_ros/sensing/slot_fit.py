@@ -23,7 +23,7 @@ BARE, MISSING_M, FACE = 0.6, -0.15, 0.75  # what bare ground costs; what a missi
 SHIFT_PX, SHIFT_COST = 17, 2.0  # a square metre
 PEAK_PX = 3
 PRESENT_M, SHORT_M, CLEAR_SHARE = 0.6, 0.25, 0.75
-STRAY_M = 1.5  # beside an unpainted gap, a mark this short is no side
+STRAY_M, LINE_TO_CAR_M = 1.5, 0.2  # a shorter mark or face is no side
 
 
 class Shape(NamedTuple):
@@ -166,6 +166,13 @@ def _long_enough(back_m: float, front_m: float, found_m: tuple[float, ...], shap
     return (back_m, back_m + usual_m) if ends_m[0] > ends_m[1] else (front_m - usual_m, front_m)
 
 
+def _to_face_m(faces: Array) -> float:
+    """From the first row to the nearest long face along the rows."""
+    lengths_m = PIXEL_M / FACE * faces.sum(axis=1)
+    long = np.flatnonzero(lengths_m > STRAY_M)
+    return PIXEL_M * float(long[0] + lengths_m[long[0] : long[0] + PEAK_PX].argmax()) if len(long) else math.inf
+
+
 def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
     """`patch` is the mosaic's round `guess`, whose heading must be right to two degrees. `edges` are an outline's."""
     faces = _faces(edges, guess)
@@ -189,6 +196,9 @@ def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
             shifts[n] = -way * (across if n < 2 else along).overshoot_m((first, last), row, way)
         elif n < 2 and unpainted[n] and found_m[n] < min(STRAY_M, found_m[1 - n] / 2) and found_m[1 - n] > PRESENT_M:
             shifts[n] = places[1 - n] + shifts[1 - n] + way * shape.widths[1] - places[n]
+        if n < 2 and not shape.walled and found_m[n] < PRESENT_M:  # a line in the shade of a car is not behind it
+            inside_m = _to_face_m(faces[ROWS // 2 :: way, first:last]) - LINE_TO_CAR_M
+            shifts[n] = way * min(way * shifts[n], inside_m - way * places[n])
     right_m, left_m, back_m, front_m = (places + shifts).tolist()
     back_m, front_m = _long_enough(back_m, front_m, found_m, shape)
     pose = compose(guess, ((back_m + front_m) / 2, (right_m + left_m) / 2, turn))

@@ -35,6 +35,14 @@ def test_a_painted_rectangle_is_found_to_centimetres_with_or_without_its_entranc
     assert fit.pose[2] == pytest.approx(pose[2], abs=0.005)
 
 
+@pytest.mark.parametrize("way", [-1, 1])
+def test_a_line_that_cannot_be_seen_is_not_put_behind_the_neighbour(way):
+    patch = painted(rectangle((0, 0, 0), (0, 2.6, 1.1)) * (1, way), (0, 1, 2), (200,) * 3, np.random.default_rng(0))
+    patch[ROWS // 2 + way * np.arange(18, 53)] = 0
+    neighbour = way * np.array([[-2.3, 1.3, 2.3, 1.3, 0, 0]])
+    assert slot_fit.fit(patch, neighbour, (0, 0, 0), BAY).pose[1] == pytest.approx(0, abs=0.04)
+
+
 def test_bare_ground_is_no_slot():
     patch = painted(np.zeros((4, 2)), (), 0, np.random.default_rng(0))
     assert slot_fit.fit(patch, NO_EDGES, (0, 0, 0), BAY).score < 0

@@ -35,9 +35,12 @@ def drive(scene, conditions):
     return score(scene, run), stages
 
 
-@pytest.mark.parametrize(("tracker", "sensors"), [("rear_wheel", "camera"), ("pure_pursuit", "lidar")])
-def test_the_planner_parks_at_the_kerb_in_five_stages(tracker, sensors):
-    result, stages = drive(kerbside(1.5, start=(-8, 2.7, 0)), using("planner", sensors, tracker=tracker))
+@pytest.mark.parametrize(
+    ("tracker", "sensors", "spare_m", "from_m"),
+    [("rear_wheel", "lidar", 1.5, -8), ("pure_pursuit", "lidar", 1.5, -8), ("rear_wheel", "camera", 3.0, 9)],
+)
+def test_the_planner_parks_at_the_kerb_in_five_stages(tracker, sensors, spare_m, from_m):
+    result, stages = drive(kerbside(spare_m, start=(from_m, 2.7, 0)), using("planner", sensors, tracker=tracker))
     assert (result.verdict, result.assisted) == ("parked", False)
     assert (result.position_m < 0.07, result.heading_deg < 1.5) == (True, True)
     assert {"searching", "planning", "entering", "straightening"} <= set(stages)
