@@ -4,7 +4,8 @@
 
 RIGS holds camera_info/ and kalibr/, eu5/ (Zhao Liang's surround-view-system-introduction) and campus_cart/ (OpenCalib's
 SurroundCameraCalib, with its calibration listed in SOURCE.md). OUT gets each rig's parameter file, its stitched
-picture, and its four frames with the end of the free space: red where it is sure, and yellow where not.
+picture, and its four frames with the end of the free space: red where it is sure, yellow where not, and green where
+no obstacle is in range.
 """
 
 import re

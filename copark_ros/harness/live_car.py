@@ -50,6 +50,8 @@ class LiveCar:
     def tick(self) -> Mail:
         """Returns what the car has heard."""
         self.now_ns += DT_NS
+        if self.now_ns < time.time_ns():  # a car that has fallen behind must still hear the stack
+            self._executor.spin_once(0)
         while (wait_ns := self.now_ns - time.time_ns()) > MILLISECOND:
             self._executor.spin_once(wait_ns / SECOND)
         time.sleep(max(0, wait_ns) / SECOND)
