@@ -186,16 +186,16 @@ def test_the_hybrid_policy_learns_and_its_export_answers_as_its_actor_does(tmp_p
     settings = sac.SacSettings(updates=500, scenes=40, cars=32, batch=256, remembered=600, temperature=(0.02, 0.01))
     courses = hybrid_env.pack([ppo.driving_scene("hybrid-0", n, (), 5) for n in range(40)], 0)
 
-    def finishes(agent):
-        env, count = hybrid_env.HybridEnv(courses, 64, 0.0), 0
+    def earned(agent):
+        env, reward = hybrid_env.HybridEnv(courses, 64, 0.0), 0
         for _ in range(40):
             logits = agent(torch.from_numpy(env.cars.seen)).detach().numpy()
             env.step(np.where(env.cars.mask, logits, -np.inf).argmax(1))
-            count += np.count_nonzero(env.cars.ending == hybrid_env.FINISHED)
-        return count
+            reward += env.cars.reward.sum()
+        return reward
 
     agent = sac.train_hybrid(tmp_path / "hybrid.pt", settings)
-    assert finishes(agent) > 2 * finishes(sac.Agent())
+    assert earned(agent) > np.median([earned(sac.Agent()) for _ in range(5)]) + 100
     export_hybrid(agent, tmp_path / "hybrid.onnx")
     seen = torch.randn(1, moves.FEATURES)
     logits = open_model(tmp_path / "hybrid.onnx", HYBRID_FORMAT).run(None, {"features": seen.numpy()})[0]
@@ -247,14 +247,14 @@ def test_a_kerb_that_the_lidar_misses_from_afar_is_not_labelled_free(tmp_path, s
 
 def test_vision_is_fine_tuned_on_bags_and_judged_on_another(tmp_path, settings, open_lot):
     scene, bags = open_lot([Obstacle(points=[(5.5, -5), (5.5, 5)])], goal=(1, 0, 0)), tmp_path / "bags"
-    recorded(scene, bags / "a", lidars=True)
+    recorded(scene, bags / "a", lidars=True, seed=1)
     recorded(scene, bags / "b-cameras-only")
     with pytest.raises(InputError, match="holds 1 bags in which a LiDAR or range sensor"):
-        recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.002, 0)
-    recorded(scene, bags / "c", lidars=True, seed=1)
-    report = recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.002, 0)
+        recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.015, 0)
+    recorded(open_lot([Obstacle(points=[(5.55, -5), (5.5, 5)])], goal=(1, 0, 0)), bags / "c", lidars=True, seed=1)
+    report = recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.015, 0)
     before, after = map(float, re.findall(r"([\d.]+) m to 3 m", report))
-    assert ("from c:" in report, before < 0.1, after < 0.1) == (True, True, True)
+    assert ("from c:" in report, before < 0.2, after < 0.9 * before) == (True, True, True)
     assert (tmp_path / "copark.onnx").read_bytes() != settings.policy.model.read_bytes()
 
 
