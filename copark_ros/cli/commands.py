@@ -132,7 +132,7 @@ def run_scenes(args: Namespace) -> int:
 def run_train(args: Namespace) -> int:
     if not (math.isfinite(args.share) and args.share > 0):
         raise InputError(f"--share {args.share}: give a number above 0")
-    if args.stage == "slots" and args.scenes:
+    if args.stage.endswith("slots") and args.scenes:
         raise InputError("--scenes: the slot finder trains only on its own car parks; leave that out")
     if args.from_bags and (args.stage != "all" or args.scenes):
         raise InputError("--from-bags trains vision alone, on those bags; leave out the stage and --scenes")
@@ -150,8 +150,10 @@ def run_train(args: Namespace) -> int:
         print(recipe.run_on_bags(args.from_bags, args.model or SHIPPED_MODEL, args.out, args.share, args.seed))
     elif args.stage == "hybrid" and not args.model:
         recipe.run_hybrid(args.out, args.share, args.seed, own)
-    elif args.stage == "slots" and not args.model:
-        recipe.run_slots(args.out, args.share, args.seed)
+    elif args.stage.endswith("slots") and not args.model:
+        recipe.run_slots(args.out, args.share, args.seed, master=args.stage != "slots")
+    elif args.stage == "master":
+        recipe.run_master(args.model or SHIPPED_MODEL, args.out, args.share, args.seed, own)
     elif args.model:
         recipe.carry_on(args.model, args.stage, args.out, args.share, args.seed, own)
     elif args.stage == "all":

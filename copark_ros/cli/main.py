@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
 
     train = command("train", "train the policy from nothing, or resume", seeded)
     stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "harden", "export", "hybrid", "slots"]
-    train.add_argument("stage", nargs="?", default="all", choices=stages)
+    train.add_argument("stage", nargs="?", default="all", choices=[*stages, "master", "master-slots"])
     train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
     train.add_argument("--from-bags", type=Path, metavar="BAGS", help="fine-tune vision on a folder of recordings")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")

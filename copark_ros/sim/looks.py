@@ -12,6 +12,7 @@ from copark_ros.sim.scene import Obstacle, Scene, edges_of
 
 GROUND_PX, GROUND_PX_PER_M = 1152, 28.0
 GRAIN_PX = 256
+FLAT_M = 0.001  # a prism this low is paint
 # Columns of a face: an upright quad, or with CAP the rim of a prism whose top can be seen.
 (X0, Y0, X1, Y1, BOTTOM, TOP, RED, GREEN, BLUE, TOP_RED, TOP_GREEN, TOP_BLUE, PRISM, PATTERN, PERIOD, CAP) = range(16)
 
@@ -62,6 +63,11 @@ class Looks:
         self.origin = middle - GROUND_PX / GROUND_PX_PER_M / 2
         self._scene = scene
         self._still_faces = self._faces(self.prisms, 0)
+
+    @property
+    def edges(self) -> Array:
+        """Of all that stands up from the ground."""
+        return self._still_faces[self._still_faces[:, TOP] > FLAT_M, :4].copy()
 
     def faces(self, movers: list[Pose]) -> Array:
         prisms = []

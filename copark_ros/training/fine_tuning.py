@@ -49,10 +49,11 @@ def _joined(parts: list[Samples]) -> Samples:
 
 
 def fine_tune(checkpoint: Path, vision: Vision, settings: SeeingSettings, own: Samples, held_back: Samples) -> None:
-    def shard(number: int, rng: np.random.Generator) -> Samples:
+    def shard(number: int) -> Samples:
         if number == HELD_BACK:
             return held_back
         rendered = seeing.shard(settings, number, wandering_poses)
+        rng = np.random.default_rng((settings.seed, number))
         picks = rng.integers(len(own.views), size=round(OWN_PER_RENDERED * len(rendered.views)))
         return _joined([rendered, Samples(*(part[picks] for part in own))])
 

@@ -1,4 +1,4 @@
-"""What both learners share: the optimiser, its schedule, mixed precision and checkpoints."""
+"""What the learners share: the optimiser, its schedule, the device, mixed precision and checkpoints."""
 
 from pathlib import Path
 from typing import Any
@@ -7,13 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from copark_ros.core.files import InputError
+from copark_ros.core.geometry import Array
 
 CHECKPOINT_FORMAT = 1
-FAST_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+FAST_BFLOAT16 = {"cpu": torch.cpu._is_avx512_bf16_supported(), "cuda": True}
+DEVICE = "cuda" if torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False) else "cpu"
 
 
-def mixed_precision() -> torch.autocast:
-    return torch.autocast("cpu", torch.bfloat16, enabled=FAST_BFLOAT16)
+def mixed_precision(device: str = "cpu") -> torch.autocast:
+    return torch.autocast(device, torch.bfloat16, enabled=FAST_BFLOAT16[device])
+
+
+def on_device(values: Array | Tensor) -> Tensor:
+    """Without waiting for a GPU to catch up."""
+    return torch.as_tensor(values).to(DEVICE, non_blocking=True)
 
 
 class _Muon(torch.optim.Optimizer):
@@ -38,7 +45,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     x = matrix / matrix.norm().clamp(min=1e-7)
-    with mixed_precision():
+    with mixed_precision(x.device.type):
         for _ in range(5):
             gram = x @ x.T
             x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
@@ -89,7 +96,7 @@ def save(path: Path, model: nn.Module, optimiser: Optimiser | None = None, **pro
 def load(path: Path, model: nn.Module, optimiser: Optimiser | None = None) -> dict[str, Any]:
     """Restore the weights and, if given, the optimiser. Returns the saved progress."""
     try:
-        content = torch.load(path, weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True)
         if content["format"] != CHECKPOINT_FORMAT:
             raise ValueError("another format")
         model.load_state_dict(content["model"])

@@ -1,15 +1,18 @@
 """Supervised training on a pool of rendered shards. New ones replace the oldest, so nothing is stored on disk."""
 
 import logging
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
@@ -17,6 +20,9 @@ from copark_ros.training import learning
 log = logging.getLogger(__name__)
 
 HELD_BACK = -1  # the number of the shard that is never trained on
+MOST_HEAD_START, SAVE_EVERY_S = 30, 60
+# Beside a GPU every other core renders. Without one, the other core is the driver's.
+RENDERERS = 0 if learning.DEVICE == "cpu" else len(os.sched_getaffinity(0)) - 1
 
 
 @dataclass(frozen=True)
@@ -33,34 +39,70 @@ class Lessons:
     own_scenes: tuple[Scene, ...] = ()
 
 
+class _Shards(Dataset):
+    def __init__(self, render: Callable[[int], Any]) -> None:
+        self._render = render
+
+    def __getitem__(self, number: int) -> Any:
+        return self._render(number)
+
+
+def _in_turn(render: Callable[[int], Any], numbers: range, renderers: int) -> Iterator[Any]:
+    """As tensors. Forked renderers inherit the compiled kernels."""
+    apart = {"multiprocessing_context": "fork", "worker_init_fn": lambda _: os.nice(10)} if renderers else {}
+    return iter(DataLoader(_Shards(render), None, sampler=numbers, num_workers=renderers, **apart))
+
+
+class _Pool:
+    """Shards of equal length, on the device. A new one replaces the oldest."""
+
+    def __init__(self, shards: int) -> None:
+        self._shards, self._added, self._filled, self._parts = shards, 0, 0, list[Tensor]()
+
+    def add(self, shard: Sequence[Tensor]) -> None:
+        self._parts = self._parts or [part.new_empty((self._shards, *part.shape)) for part in shard]
+        for pooled, part in zip(self._parts, shard, strict=True):
+            pooled[self._added % self._shards] = part
+        self._added += 1
+        self._filled = min(self._added, self._shards) * len(shard[0])
+
+    def draw(self, count: int, rng: np.random.Generator) -> list[Tensor]:
+        picks = learning.on_device(rng.integers(self._filled, size=count))
+        return [pooled.flatten(0, 1)[picks] for pooled in self._parts]
+
+
 def study(
     checkpoint: Path,
     network: nn.Module,
     lessons: Lessons,
-    shard: Callable[[int, np.random.Generator], Any],
+    shard: Callable[[int], Any],
     loss: Callable[[Any, list[Tensor], np.random.Generator], Tensor],
     describe: Callable[[Any, Any], str],
+    sift: Callable[[list[Tensor], np.random.Generator], list[Tensor]] = lambda parts, _: parts,
 ) -> None:
     """A shard is a tuple of arrays, with a sample in each row. It resumes from the checkpoint, if there is one."""
+    torch.backends.cudnn.benchmark = True
+    network.to(learning.DEVICE)
     kernels = (each for each in network.modules() if isinstance(each, nn.Conv2d) and each is not network.head)
     optimiser = learning.Optimiser(network, [each.weight for each in kernels], lessons.rate, decay=0.03)
     done = learning.load(checkpoint, network, optimiser)["step"] if checkpoint.exists() else 0
-    if done >= lessons.steps:
-        return
-    rng, head_start = np.random.default_rng((lessons.seed, done)), lessons.pool_shards // 5
-    held_back, made = shard(HELD_BACK, rng), head_start + done // lessons.steps_per_shard
-    pool = [shard(number, rng) for number in range(made - head_start, made + 1)]
-    started = time.monotonic()
-    for step in range(done + 1, lessons.steps + 1):
-        if step % lessons.steps_per_shard == 0:
-            pool = [*pool, shard(head_start + step // lessons.steps_per_shard, rng)][-lessons.pool_shards :]
-        picks = [(pool[n], rng.integers(len(pool[n][0]))) for n in rng.integers(len(pool), size=lessons.batch)]
-        batch = [torch.from_numpy(np.array([each[k][at] for each, at in picks])) for k in range(len(held_back))]
-        share_of_rate = min(step / 100, 1 - (1 - lessons.last_rate_share) * step / lessons.steps)
-        optimiser.step(loss(network, batch, rng), share_of_rate)
-        if step % 1000 == 0 or step == lessons.steps:
-            learning.save(checkpoint, network, optimiser, step=step)
-            rate = (step - done) * lessons.batch / (time.monotonic() - started)
-            log.info(
-                "%s %d/%d, %.0f pictures/s: %s", lessons.name, step, lessons.steps, rate, describe(network, held_back)
-            )
+    if done < lessons.steps:
+        rng, pool = np.random.default_rng((lessons.seed, done)), _Pool(lessons.pool_shards)
+        held_back, head_start = shard(HELD_BACK), 1 + min(lessons.pool_shards // 5, MOST_HEAD_START)
+        first, last = (step // lessons.steps_per_shard for step in (done, lessons.steps))
+        shards = _in_turn(shard, range(first, last + head_start), RENDERERS)
+        kept = (sift([learning.on_device(part) for part in each], rng) for each in shards)
+        for each in islice(kept, head_start):
+            pool.add(each)
+        started = saved = time.monotonic()
+        for step in range(done + 1, lessons.steps + 1):
+            if step % lessons.steps_per_shard == 0:
+                pool.add(next(kept))
+            share_of_rate = min(step / 100, 1 - (1 - lessons.last_rate_share) * step / lessons.steps)
+            optimiser.step(loss(network, pool.draw(lessons.batch, rng), rng), share_of_rate)
+            if time.monotonic() > saved + SAVE_EVERY_S or step == lessons.steps:
+                learning.save(checkpoint, network, optimiser, step=step)
+                saved = time.monotonic()
+                rate, report = (step - done) * lessons.batch / (saved - started), describe(network, held_back)
+                log.info("%s %d/%d, %.0f pictures/s: %s", lessons.name, step, lessons.steps, rate, report)
+    network.cpu()

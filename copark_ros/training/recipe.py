@@ -82,6 +82,12 @@ TIGHTEN = replace(
     tight_sevenths=4,
     stakes=Stakes(parked=5.0, contact=-6.0, gear_change=-0.1, nearness=-0.04, near_m=0.3, limit_s=150.0),
 )
+# With a GPU, both seeing networks can meet many more pictures than two cores show them in a day.
+MASTER = replace(
+    HARDEN, name="master", steps=96_000, batch=1024, rate=2e-3, pool_shards=1200, steps_per_shard=45, kept_share=0.7
+)
+MASTER_SLOTS = replace(SLOTS, name="master-slots", steps=13_000, batch=128, pool_shards=500, steps_per_shard=18)
+MOST_SHARE_WITHOUT_GPU = 0.01
 TUNE = replace(HARDEN, name="tune", steps=1500, rate=3e-4, shard_scenes=20, pool_shards=40, steps_per_shard=60)
 PAIRS = (("see", "drive"), ("join", "polish"), ("sharpen", "tighten"))
 LAST = ("harden", "tighten")  # the stages that are exported
@@ -154,11 +160,33 @@ def run_hybrid(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     log.info("wrote %s", folder / "hybrid.onnx")
 
 
-def run_slots(folder: Path, share: float, seed: int) -> None:
+def _need_gpu(stage: str, share: float) -> None:
+    if learning.DEVICE == "cpu" and share > MOST_SHARE_WITHOUT_GPU:
+        raise InputError(f"{stage} needs a CUDA GPU with bfloat16, and PyTorch finds none; it would take days without")
+
+
+def run_slots(folder: Path, share: float, seed: int, master: bool = False) -> None:
     """The slot finder, which stands alone too."""
+    lessons = MASTER_SLOTS if master else SLOTS
+    if master:
+        _need_gpu(lessons.name, share)
     _begin(folder, share, seed, ())
-    export_slots(train_slots(folder / "slots.pt", _scaled(SLOTS, share, seed)), folder / "slots.onnx")
+    export_slots(train_slots(folder / f"{lessons.name}.pt", _scaled(lessons, share, seed)), folder / "slots.onnx")
     log.info("wrote %s", folder / "slots.onnx")
+
+
+def run_master(model: Path, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
+    """Vision alone. The model's driver stays."""
+    _need_gpu(MASTER.name, share)
+    _begin(folder, share, seed, own)
+    _claim_start(folder, model.read_bytes(), model)
+    vision, driver = _reopened(model, seed)
+    learning.save(folder / "start.pt", vision)
+    settings, checkpoint = _scaled(MASTER, share, seed, own), folder / "master.pt"
+    train_vision(checkpoint, settings, partial(driven_poses, driver), folder / "start.pt")
+    learning.load(checkpoint, vision)
+    export(vision, driver, folder / MODEL_NAME)
+    log.info("wrote %s", folder / MODEL_NAME)
 
 
 def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) -> str:
@@ -265,7 +293,7 @@ def run_all(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
 def carry_on(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """Run one of the last stages on an exported model. `all` retrains the driver only for new scenes."""
     if stage not in ("all", *LAST):
-        raise InputError(f"--from goes with {' or '.join(LAST)}, or with no stage")
+        raise InputError(f"--from goes with {', '.join(LAST)} or {MASTER.name}, or with no stage")
     stages = (stage,) if stage != "all" else LAST if own else LAST[:1]
     _claim(folder, share, seed, own)
     _start_from(model, stages, folder, share, seed)

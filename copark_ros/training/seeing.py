@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from torch import Tensor
 
 from copark_ros.sensing.view import AZIMUTHS_RAD
 from copark_ros.training import learning
-from copark_ros.training.lessons import HELD_BACK, Lessons, study
+from copark_ros.training.learning import on_device
+from copark_ros.training.lessons import Lessons, study
 from copark_ros.training.ppo import training_scene
 from copark_ros.training.vision import BINS, Vision, to_bins, to_metres
 from copark_ros.training.vision_data import PoseSource, Samples, render
@@ -34,7 +36,7 @@ def shard(settings: SeeingSettings, number: int, poses: PoseSource) -> Samples:
 
 def _from_body_m(ranges: Tensor, mounting: Tensor) -> Tensor:
     """Roughly. What is near the body decides whether the car touches it, and a mirror's outer columns run along it."""
-    azimuths = torch.from_numpy(AZIMUTHS_RAD).float()
+    azimuths = on_device(AZIMUTHS_RAD).float()
     half_side_m = torch.where(mounting[:, 1:] > 0, 0.9, 2.4)
     return torch.hypot(ranges * azimuths.cos(), (ranges * azimuths.sin().abs() - half_side_m).relu())
 
@@ -44,44 +46,45 @@ def loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tenso
     views, mounting, ranges = batch
     half = len(views) // 2
     views[:half], ranges[:half] = views[:half].flip(2), ranges[:half].flip(1)
-    images = Vision.normalise(views) * torch.from_numpy(rng.uniform(0.75, 1.3, (len(views), 1, 1, 1))).float()
-    with learning.mixed_precision():
+    images = Vision.normalise(views) * on_device(rng.uniform(0.75, 1.3, (len(views), 1, 1, 1))).float()
+    with learning.mixed_precision(views.device.type):
         logits = vision(images, mounting)
     known, ranges = ranges.isfinite(), ranges.nan_to_num()
-    label = (-0.5 * ((torch.arange(BINS) - to_bins(ranges)[..., None]) / LABEL_SPREAD_BINS).square()).softmax(-1)
+    label = (
+        -0.5 * ((torch.arange(BINS, device=views.device) - to_bins(ranges)[..., None]) / LABEL_SPREAD_BINS).square()
+    ).softmax(-1)
     nearer = torch.minimum(ranges, to_metres(logits.detach().argmax(-1)))
     weight = 0.3 + 1.5 / (1 + _from_body_m(nearer, mounting).square() / 2)
-    return -(weight * (label * logits.log_softmax(-1)).sum(-1))[known].mean()
+    return -(known * weight * (label * logits.log_softmax(-1)).sum(-1)).sum() / known.sum()
 
 
 @torch.no_grad()
-def _errors(vision: Vision, samples: Samples) -> tuple[Tensor, Tensor]:
-    """How much too far each column reads, and its true distance."""
+def _errors(vision: Vision, views: Tensor, mounting: Tensor, truth: Tensor) -> Tensor:
+    """How much too far each column reads."""
     vision.eval()
-    views, mounting, truth = map(torch.from_numpy, samples)
-    with learning.mixed_precision():
-        logits = torch.cat(
-            [vision(vision.normalise(v), m) for v, m in zip(views.split(64), mounting.split(64), strict=True)]
-        )
+    at_once = 2048 if views.is_cuda else 64
+    with learning.mixed_precision(views.device.type):
+        parts = zip(views.split(at_once), mounting.split(at_once), strict=True)
+        logits = torch.cat([vision(vision.normalise(v), m) for v, m in parts])
     vision.train()
-    return vision.decode(logits)[0] - truth, truth
+    return vision.decode(logits)[0] - truth
 
 
-def _hardest(vision: Vision, samples: Samples, share: float, rng: np.random.Generator) -> Samples:
+def _hardest(vision: Vision, share: float, samples: list[Tensor], rng: np.random.Generator) -> list[Tensor]:
     """Views are drawn by their gross errors, which stop a car or let it touch. Near ones count most."""
     if share == 1:
         return samples
-    error, truth = _errors(vision, samples)
+    error, (_, mounting, truth) = _errors(vision, *samples), samples
     nearer = torch.minimum(truth, truth + error)
-    from_body_m = _from_body_m(nearer, torch.from_numpy(samples.mounting))
-    wrong = ((error.abs() > 0.08 + 0.08 * nearer) / (1 + from_body_m.square() / 4)).sum(1).numpy()
-    chance = (0.5 + wrong.astype(float).clip(max=8)) ** 1.5
-    kept = rng.choice(len(wrong), round(share * len(wrong)), replace=False, p=chance / chance.sum())
-    return Samples(*(part[kept] for part in samples))
+    wrong = ((error.abs() > 0.08 + 0.08 * nearer) / (1 + _from_body_m(nearer, mounting).square() / 4)).sum(1)
+    chance = (0.5 + wrong.cpu().numpy().astype(float).clip(max=8)) ** 1.5
+    kept = on_device(rng.choice(len(wrong), round(share * len(wrong)), replace=False, p=chance / chance.sum()))
+    return [part[kept] for part in samples]
 
 
 def describe(vision: Vision, samples: Samples) -> str:
-    error, truth = _errors(vision, samples)
+    views, mounting, truth = (torch.from_numpy(part).to(vision.place.device) for part in samples)
+    error = _errors(vision, views, mounting, truth)
     near, middle = truth < 1, (truth >= 1) & (truth < 3)
     phantoms = (error < -0.3) & (error + truth < 1.5)
     return (
@@ -96,9 +99,5 @@ def train_vision(checkpoint: Path, settings: SeeingSettings, poses: PoseSource, 
     vision = Vision()
     if start_from:
         learning.load(start_from, vision)
-
-    def fresh(number: int, rng: np.random.Generator) -> Samples:
-        share = 1.0 if number == HELD_BACK else settings.kept_share
-        return _hardest(vision, shard(settings, number, poses), share, rng)
-
-    study(checkpoint, vision, settings, fresh, loss, describe)
+    fresh, sift = partial(shard, settings, poses=poses), partial(_hardest, vision, settings.kept_share)
+    study(checkpoint, vision, settings, fresh, loss, describe, sift)

@@ -48,7 +48,7 @@ class SlotNetwork(nn.Module):
 
     def forward(self, picture: Tensor) -> Tensor:
         logits = self.logits(picture[None])[0]
-        is_chance = torch.tensor([channel in CHANCES for channel in range(slots.CHANNELS)])
+        is_chance = torch.tensor([channel in CHANCES for channel in range(slots.CHANNELS)], device=picture.device)
         return torch.where(is_chance[:, None, None], logits.sigmoid(), logits)
 
 
@@ -65,7 +65,7 @@ def _turned(pixels: Tensor, labels: Tensor, rng: np.random.Generator) -> tuple[T
 
 def _loss(network: SlotNetwork, batch: list[Tensor], rng: np.random.Generator) -> Tensor:
     pixels, labels = _turned(batch[0], batch[1], rng)
-    with learning.mixed_precision():
+    with learning.mixed_precision(pixels.device.type):
         logits = network.logits(pixels)
     wrong = binary_cross_entropy_with_logits(logits[:, CHANCES], labels[:, CHANCES].clamp(min=0), reduction="none")
     corner, entrance, taken = wrong.unbind(1)
@@ -80,7 +80,7 @@ def describe(network: SlotNetwork, held_back: Pictures) -> str:
     network.eval()
     found = labelled = matched = wrongly_free = 0
     for picture, labels in zip(*held_back, strict=True):
-        ours, truth = slots.read_slots(network(torch.from_numpy(picture)).numpy()), slots.read_slots(labels)
+        ours, truth = slots.read_slots(network(learning.on_device(picture)).cpu().numpy()), slots.read_slots(labels)
         pairs = [(a, b) for a in ours for b in truth if max(abs(a.left - b.left), abs(a.right - b.right)) < MATCH_M]
         found, labelled, matched = found + len(ours), labelled + len(truth), matched + len(pairs)
         wrongly_free += sum(a.free and not b.free for a, b in pairs)
@@ -94,7 +94,7 @@ def train_slots(checkpoint: Path, lessons: Lessons) -> SlotNetwork:
     torch.manual_seed(lessons.seed)
     network = SlotNetwork()
 
-    def shard(number: int, _rng: np.random.Generator) -> Pictures:
+    def shard(number: int) -> Pictures:
         return render(f"{lessons.name}-{lessons.seed}-{number}", lessons.shard_scenes)
 
     study(checkpoint, network, lessons, shard, _loss, describe)

@@ -20,12 +20,31 @@ def mirrored(pixels: Array, foot: Array) -> Array:
     return cv2.remap(pixels, _COLUMN, rows, cv2.INTER_LINEAR)
 
 
-def _own_shadow(height_m: float, rng: np.random.Generator) -> Array:
-    """Where it lies, if the floor goes on for ever."""
-    spots = height_m / (-_SLOPES[:, None]).clip(min=0.01) * np.exp(1j * AZIMUTHS_RAD)
-    aside_m = np.abs(spots.imag - rng.uniform(-0.6, 0.6) - rng.normal(0, 0.6) * spots.real)
-    inside = (spots.real < 2.5 * rng.random() ** 1.5) & (aside_m < rng.uniform(0.8, 2.5))
-    return cv2.GaussianBlur(inside.astype(np.float32), (0, 0), rng.uniform(0.3, 1))
+def shadow(spots: Array, box: Array, sun: Array) -> Array:
+    """Which `spots` (axis, row, column) the box hides from the sun. It is given by two opposite corners."""
+    one, other = (box[..., None, None] - spots) / sun[:, None, None]
+    return np.minimum(one, other).max(axis=0).clip(min=0) < np.maximum(one, other).min(axis=0)
+
+
+def _shadows(ranges_m: Array, height_m: float, rng: np.random.Generator) -> Array:
+    """The car's own, and those of things overhead. They climb up obstacles."""
+    reach_m = np.minimum(height_m / (-_SLOPES[:, None]).clip(min=0.01), ranges_m)
+    above_m = height_m + reach_m * _SLOPES[:, None]
+    spots = np.array([reach_m * np.cos(AZIMUTHS_RAD), reach_m * np.sin(AZIMUTHS_RAD), above_m], "f")
+    bearing, half_m, at_end = rng.uniform(-2, 2), rng.uniform(0.8, 1), rng.random() < 0.5
+    slant = rng.uniform(0.1, 2)
+    sun = np.array([-slant * np.cos(bearing), -slant * np.sin(bearing), 1], "f")
+    aside_m = (-half_m, half_m) if at_end else rng.permutation([rng.uniform(1.2, 2.2), rng.uniform(2.4, 3.4)]) * (-1, 1)
+    back_m, cabin_m = (-4.5, rng.uniform(0.3, 1.5)) if at_end else (-1.9, 0.15)
+    boxes = [
+        ((back_m, aside_m[0], 0.2), (0, aside_m[1], rng.uniform(0.7, 1))),
+        ((back_m, 0.75 * aside_m[0], 0.2), (-cabin_m, 0.75 * aside_m[1], rng.uniform(1.3, 1.9))),
+    ]
+    for _ in range(rng.choice([0, 0, 0, 1, 2])):
+        middle, half = 3 * sun + (rng.uniform(0, 3), rng.uniform(-3, 3), 0), np.exp(rng.uniform(-3, (1, 1, 0)))
+        boxes.append((middle - half, middle + half))
+    shaded = np.any([shadow(spots, np.array(box, "f"), sun) for box in boxes], axis=0)
+    return cv2.GaussianBlur(shaded.astype(np.float32), (0, 0), rng.uniform(0.3, 0.9))
 
 
 def _glare(rng: np.random.Generator) -> Array:
@@ -49,11 +68,11 @@ def _bodywork(pixels: Array, rng: np.random.Generator) -> None:
 def spoil(view: Array, ranges_m: Array, height_m: float, rng: np.random.Generator) -> Array:
     """Nothing moves, so the distances still hold."""
     pixels: Array = view.astype(np.float32)
-    sunny, wet, glaring, masked, filtered, compressed = rng.random(6) < (0.35, 0.25, 0.25, 0.4, 0.5, 0.25)
+    sunny, wet, glaring, masked, filtered, compressed = rng.random(6) < (0.6, 0.2, 0.2, 0.4, 0.5, 0.25)
     foot = -height_m / ranges_m.clip(min=0.01)
     floor = _SLOPES[:, None] < foot
     if sunny:
-        pixels *= 1 - (rng.uniform(0.2, 0.7) * floor * _own_shadow(height_m, rng))[..., None]
+        pixels *= 1 - (rng.uniform(0.15, 0.7) * _shadows(ranges_m, height_m, rng))[..., None]
     if wet:
         puddles = (rng.uniform(0.05, 0.45) * (1 + rng.random() * _smooth_noise(rng, 8, 6))).clip(0, 0.6)
         # A floor mirrors most at a grazing angle.

@@ -55,7 +55,7 @@ class Vision(nn.Module):
 
     def forward(self, images: Tensor, mounting: Tensor) -> Tensor:
         """Logits (image, column, bin). `mounting` is each camera's height and whether it sits at an end of the car."""
-        placed = self.mounting((mounting - torch.tensor([0.9, 0.5])) * torch.tensor([6.0, 1.0]))
+        placed = self.mounting(torch.stack([6 * (mounting[:, 0] - 0.9), mounting[:, 1] - 0.5], -1))
         x = self.fold(self.image(images))
         x = x + self.place.to(x.dtype) + placed[:, :, None, None]
         for n, each in enumerate(self.neighbours):
@@ -67,9 +67,9 @@ class Vision(nn.Module):
     @staticmethod
     def decode(logits: Tensor) -> tuple[Tensor, Tensor]:
         """How far the ground is surely free, and the expected error of that distance."""
-        bins, chance = torch.arange(BINS, dtype=torch.float32), logits.softmax(-1)
+        bins, chance = torch.arange(BINS, dtype=torch.float32, device=logits.device), logits.softmax(-1)
         likeliest = chance.argmax(-1, keepdim=True).float()
-        doubted = (chance.cumsum(-1) < DOUBT).float().sum(-1, keepdim=True)
+        doubted = (chance.cumsum(-1) < DOUBT.to(logits.device)).float().sum(-1, keepdim=True)
         middle = torch.where(doubted < likeliest - PEAK_BINS, doubted, likeliest)
         peak = chance * ((bins - middle).abs() <= PEAK_BINS)
         range_m = to_metres(peak @ bins / peak.sum(-1))

@@ -102,7 +102,8 @@ def render(
         if plain_rng.random() < (0.6 if wild else 0.25):
             rig = Rig(**{name: (_refitted if wild else _remounted)(camera, plain_rng) for name, camera in rig})
         looks = WildLooks(scene, rng) if wild else Looks(scene, rng, most_patches)
-        cameras, edges = Cameras(scene.vehicle, rig, looks, rng), looks.faces([])[:, :4].copy()
+        cameras, edges = Cameras(scene.vehicle, rig, looks, rng), looks.edges
+        spoilt_share = 0.8 if wild else wild_share / 3
         resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(rig.cameras)]
         for pose in (relative(plain.start, each) for each in at):
             local = into_frame(edges, pose, np.empty(edges.shape, np.float32))
@@ -113,5 +114,5 @@ def render(
                 ranges.append(np.empty(view.COLUMNS, np.float32))
                 cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[-1])
                 seen = resamplers[n](frame)
-                views.append(spoil(seen, ranges[-1], z, rng) if wild and rng.random() < 0.8 else seen)
+                views.append(spoil(seen, ranges[-1], z, rng) if rng.random() < spoilt_share else seen)
     return Samples(np.array(views), np.array(mounting, np.float32), np.array(ranges))
