@@ -1,10 +1,13 @@
 # ruff: noqa: E402
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
+
+import onnx
 
 from copark_ros.cli.main import main
 from copark_ros.core import topics
@@ -24,6 +27,7 @@ from copark_ros.training import (
     driving_env,
     hybrid_env,
     learning,
+    lessons,
     ppo,
     recipe,
     sac,
@@ -162,6 +166,37 @@ def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_l
         recipe.carry_on(tmp_path / "copark.onnx", "all", tmp_path, 0.0002, 0, own)
 
 
+def test_the_long_stage_trains_vision_and_keeps_the_driver(tmp_path, settings, monkeypatch):
+    monkeypatch.setattr(recipe, "MASTER", replace(recipe.MASTER, batch=8, shard_scenes=2))
+    assert main(["train", "master", "--share", "0.00003", "--out", str(tmp_path)]) == 0
+    before, after = (
+        {each.name: each.raw_data for each in onnx.load(path).graph.initializer}
+        for path in (settings.policy.model, tmp_path / "copark.onnx")
+    )
+    changed = {name.split(".")[0] for name in before if "." in name and before[name] != after[name]}
+    assert changed == {"vision"}
+
+
+@pytest.mark.parametrize("stage", ["master", "master-slots"])
+def test_the_long_stages_are_refused_without_a_gpu(tmp_path, monkeypatch, capsys, stage):
+    monkeypatch.setattr(learning, "DEVICE", "cpu")
+    assert main(["train", stage, "--out", str(tmp_path)]) == 2
+    assert ("needs a CUDA GPU" in capsys.readouterr().err, list(tmp_path.iterdir())) == (True, [])
+
+
+def test_shards_that_other_processes_render_come_in_turn():
+    shards = lessons._in_turn(lambda number: np.full(2, number), range(3, 9), renderers=2)
+    assert [shard.tolist() for shard in shards] == [[number] * 2 for number in range(3, 9)]
+
+
+def test_a_new_shard_replaces_the_oldest_in_the_pool():
+    pool, rng, drawn = lessons._Pool(2), np.random.default_rng(0), []
+    for first in (1, 3, 5):
+        pool.add([torch.tensor([first, first + 1])])
+        drawn.append(set(pool.draw(50, rng)[0].tolist()))
+    assert drawn == [{1, 2}, {1, 2, 3, 4}, {3, 4, 5, 6}]
+
+
 def test_training_never_replaces_the_model_that_it_starts_from(tmp_path, settings, capsys):
     (model := tmp_path / "copark.onnx").write_bytes(settings.policy.model.read_bytes())
     assert main(["train", "--from", str(model), "--out", str(tmp_path)]) == 2
@@ -264,6 +299,13 @@ def test_a_wet_floor_mirrors_a_wall_about_its_foot():
     pixels[np.abs(slopes + 0.25).argmin()] = 1
     image = spoiling.mirrored(pixels, np.full(view.COLUMNS, -0.5))
     assert slopes[image[:, 7, 0].argmax()] == pytest.approx(-0.75, abs=0.03)
+
+
+def test_a_box_casts_its_shadow_away_from_the_sun():
+    """With the sun 45 degrees up behind it, a metre cube that ends at x = 0 shades the ground as far as x = 1."""
+    spots = np.array([[0.1, 0.9, 1.1, 0.5, 0.5, -1.5], [0.5, 0.5, 0.5, 1.2, 0.5, 0.5], [0, 0, 0, 0, 0.6, 0]])
+    shaded = spoiling.shadow(spots[:, None], np.array([[-1, 0, 0], [0, 1, 1]]), np.array([-1, 1e-6, 1]))
+    assert shaded.tolist() == [[True, True, False, False, False, False]]
 
 
 def test_wild_scenes_keep_the_distances_of_plain_ones_but_for_rounded_corners(monkeypatch):
