@@ -8,6 +8,7 @@ from copark_ros.vehicle.actuation import GRAVITY_MPS2
 # Pulses and wheel speeds may differ by this much over a stretch of road before one of them must be misconfigured.
 DISAGREEMENT_M, DISAGREEMENT_SHARE, STRETCH_M = 0.15, 0.015, 30.0
 TURNING_RADPS, TURN_SLACK_RADPS, TURN_SLACK_SHARE, VERDICT_S = 0.02, 0.015, 0.4, 0.3
+WOBBLE_S = 0.15  # a body rocks on its tyres faster than this
 PARKING_MPS = 3.0  # above it the tyres slip
 UPRIGHT_MPS2, GRAVITY_SLACK_MPS2 = 9.0, 1.0
 
@@ -17,7 +18,7 @@ class Plausibility:
 
     def __init__(self, wheelbase_m: float) -> None:
         self._wheelbase_m = wheelbase_m
-        self._by_pulses_m = self._by_speeds_m = self._doubt_s = 0.0
+        self._by_pulses_m = self._by_speeds_m = self._doubt_s = self._apart_radps = 0.0
         self._up_mps2 = GRAVITY_MPS2
         self._scale_fault = self._turn_fault = ""
 
@@ -40,9 +41,10 @@ class Plausibility:
 
     def turned(self, gyro_radps: float, speed_mps: float, steer_rad: float, dt_s: float) -> None:
         steered_radps = speed_mps * math.tan(steer_rad) / self._wheelbase_m
+        self._apart_radps += (gyro_radps - steered_radps - self._apart_radps) * min(1.0, dt_s / WOBBLE_S)
         if max(abs(steered_radps), abs(gyro_radps)) < TURNING_RADPS or not 0 < abs(speed_mps) < PARKING_MPS:
             return
-        agrees = abs(gyro_radps - steered_radps) < TURN_SLACK_RADPS + TURN_SLACK_SHARE * abs(steered_radps)
+        agrees = abs(self._apart_radps) < TURN_SLACK_RADPS + TURN_SLACK_SHARE * abs(steered_radps)
         self._doubt_s = min(VERDICT_S, max(0.0, self._doubt_s + (-dt_s if agrees else dt_s)))
         if self._doubt_s == VERDICT_S:
             self._turn_fault = "the gyro disagrees with the steering; `copark doctor` shows which is wrong"

@@ -84,7 +84,7 @@ TIGHTEN = replace(
 )
 # With a GPU, both seeing networks can meet many more pictures than two cores show them in a day.
 MASTER = replace(
-    HARDEN, name="master", steps=90_000, batch=1024, rate=2e-3, pool_shards=1200, steps_per_shard=45, kept_share=0.7
+    HARDEN, name="master", steps=80_000, batch=1024, rate=2e-3, pool_shards=1200, steps_per_shard=45, kept_share=0.7
 )
 MASTER_SLOTS = replace(SLOTS, name="master-slots", steps=13_000, batch=128, pool_shards=500, steps_per_shard=18)
 MOST_SHARE_WITHOUT_GPU = 0.01
@@ -92,6 +92,7 @@ TUNE = replace(HARDEN, name="tune", steps=1500, rate=3e-4, shard_scenes=20, pool
 PAIRS = (("see", "drive"), ("join", "polish"), ("sharpen", "tighten"))
 LAST = ("harden", "tighten")  # the stages that are exported
 MODEL_NAME = "copark.onnx"
+LEAST_SCENES = 4  # in a shard
 
 Scenes = tuple[Scene, ...]
 
@@ -119,7 +120,8 @@ def _scaled(settings: Any, share: float, seed: int, own: Scenes = ()) -> Any:
         updates, scenes = max(1, round(settings.updates * share)), max(50, round(settings.scenes * data_share))
         return replace(settings, updates=updates, scenes=scenes, seed=seed, own_scenes=own)
     steps, shards = max(1, round(settings.steps * share)), max(1, round(settings.pool_shards * data_share))
-    return replace(settings, steps=steps, pool_shards=shards, seed=seed, own_scenes=own)
+    scenes = max(LEAST_SCENES, round(settings.shard_scenes * min(1, 25 * share)))
+    return replace(settings, steps=steps, pool_shards=shards, shard_scenes=scenes, seed=seed, own_scenes=own)
 
 
 def _finished(folder: Path, settings: PpoSettings | SeeingSettings, network: torch.nn.Module) -> Path:

@@ -3,6 +3,7 @@ import pytest
 import shapely
 
 from copark_ros.cli.main import main
+from copark_ros.core.settings import PolicySettings
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import score
 from copark_ros.recording.recorder import lockstep_recording
@@ -32,7 +33,8 @@ def test_a_recording_becomes_a_scene_that_is_like_the_truth_and_parks(tmp_path):
     assert np.percentile(shapely.distance(corners, surfaces(truth)), 90) < 0.2
     goal = shapely.box(-0.95, -0.95, 3.75, 0.95)
     assert goal.distance(surfaces(scene)) == pytest.approx(goal.distance(surfaces(truth)), abs=0.1)
-    assert score(scene, run_scene(scene, LockStep(Conditions().settings(scene)), Conditions())).verdict == "parked"
+    by_lidar = Conditions(policy=PolicySettings(sensors="lidar"))  # it is the scene that is on trial here
+    assert score(scene, run_scene(scene, LockStep(by_lidar.settings(scene)), by_lidar)).verdict == "parked"
 
 
 def test_a_failure_gives_a_scene_from_three_seconds_before_without_those_who_walked_by(tmp_path):

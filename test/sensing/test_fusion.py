@@ -179,3 +179,10 @@ def test_scan_matching_cannot_drag_the_pose_by_more_than_a_share_of_the_drive(se
             (motion,) = fusion.step(now_ns, mail({**readings, topics.CORRECTION: [correction]}))[topics.MOTION]
         ends.append(motion.x_m)
     assert (ends[1] - ends[0], ends[2]) == (pytest.approx(most_m, abs=0.003), ends[0])
+
+
+def test_a_body_that_rocks_on_its_tyres_is_no_fault_of_the_gyro():
+    checks = Plausibility(2.8)
+    for time_s in np.arange(0, 3, 0.02):
+        checks.turned(0.04 * math.sin(math.tau * 3 * time_s), -1.0, 0.0, 0.02)
+        assert not checks.fault

@@ -167,7 +167,7 @@ def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_l
 
 
 def test_the_long_stage_trains_vision_and_keeps_the_driver(tmp_path, settings, monkeypatch):
-    monkeypatch.setattr(recipe, "MASTER", replace(recipe.MASTER, batch=8, shard_scenes=2))
+    monkeypatch.setattr(recipe, "MASTER", replace(recipe.MASTER, batch=8))
     assert main(["train", "master", "--share", "0.00003", "--out", str(tmp_path)]) == 0
     before, after = (
         {each.name: each.raw_data for each in onnx.load(path).graph.initializer}
@@ -285,11 +285,11 @@ def test_vision_is_fine_tuned_on_bags_and_judged_on_another(tmp_path, settings, 
     recorded(scene, bags / "a", lidars=True, seed=1)
     recorded(scene, bags / "b-cameras-only")
     with pytest.raises(InputError, match="holds 1 bags in which a LiDAR or range sensor"):
-        recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.015, 0)
+        recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.04, 0)
     recorded(open_lot([Obstacle(points=[(5.55, -5), (5.5, 5)])], goal=(1, 0, 0)), bags / "c", lidars=True, seed=1)
-    report = recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.015, 0)
+    report = recipe.run_on_bags(bags, settings.policy.model, tmp_path, 0.04, 0)
     before, after = map(float, re.findall(r"([\d.]+) m to 3 m", report))
-    assert ("from c:" in report, before < 0.2, after < 0.9 * before) == (True, True, True)
+    assert ("from c:" in report, before < 0.2, after < 0.7 * before) == (True, True, True)
     assert (tmp_path / "copark.onnx").read_bytes() != settings.policy.model.read_bytes()
 
 
