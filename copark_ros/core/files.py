@@ -4,14 +4,12 @@ import difflib
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 MAX_FILE_BYTES = 8_000_000
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class InputError(Exception):
@@ -60,7 +58,7 @@ _PLAIN_MAPPING = _UniqueKeyLoader.yaml_constructors["tag:yaml.org,2002:map"]
 _UniqueKeyLoader.add_constructor("tag:yaml.org,2002:opencv-matrix", _PLAIN_MAPPING)
 
 
-def validate(model: type[Model], given: Any, source: str) -> Model:
+def validate[Model: BaseModel](model: type[Model], given: Any, source: str) -> Model:
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -97,7 +95,7 @@ def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
         raise InputError(f"{path}: nested too deeply; is it the right file?") from None
 
 
-def load_json(model: type[Model], path: Path) -> Model:
+def load_json[Model: BaseModel](model: type[Model], path: Path) -> Model:
     return validate(model, _read(path, json.loads), str(path))
 
 
@@ -106,7 +104,7 @@ def read_yaml(path: Path) -> Any:
     return _read(path, lambda data: yaml.load(data.replace(b"%YAML:", b"#YAML:", 1), _UniqueKeyLoader))
 
 
-def load_yaml(model: type[Model], path: Path) -> Model:
+def load_yaml[Model: BaseModel](model: type[Model], path: Path) -> Model:
     return validate(model, read_yaml(path), str(path))
 
 

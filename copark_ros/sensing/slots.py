@@ -117,7 +117,7 @@ class SlotFinder:
         small = cv2.resize(
             picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         )
-        small = cv2.convertScaleAbs(small, alpha=max(1.0, DARKEST / (small.mean() + 1e-3)))
+        small = cv2.convertScaleAbs(small, alpha=max(1.0, DARKEST / (float(small.mean()) + 1e-3)))
         below, beside = (-side % (2 * CELL_PX) for side in small.shape[:2])
         padded = cv2.copyMakeBorder(small, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=cv2.mean(small))
         slots = read_slots(np.mean([self._mirrored(padded, *ways) for ways in self._ways], axis=0))

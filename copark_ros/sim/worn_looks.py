@@ -74,8 +74,8 @@ class WornLooks(Looks):
     def _mark_row(self, ground: Array, paint: Array, slots: Array) -> None:
         rng = self._rng
         width_m, stub_m, dash_m = rng.uniform(0.06, 0.2), rng.uniform(0.5, 2.2), rng.uniform(0.3, 0.9)
-        front = rng.choice(["line", "stubs", "none", "dashes"], p=(0.45, 0.37, 0.13, 0.05))
-        sides = rng.choice(["line", "double", "dashes"], p=(0.89, 0.07, 0.04))
+        front = str(rng.choice(["line", "stubs", "none", "dashes"], p=(0.45, 0.37, 0.13, 0.05)))
+        sides = str(rng.choice(["line", "double", "dashes"], p=(0.89, 0.07, 0.04)))
         sides = "stubs" if front == "stubs" and rng.random() < 0.5 else sides
         back, numbered, stops, runs_on, stencilled = rng.random(5) < (0.5, 0.5, 0.3, 0.1, 0.25)
         side_m, gap_m = width_m * rng.choice([1, 1, rng.uniform(0.6, 1.2)]), stencilled * rng.uniform(0.05, 0.2)
@@ -106,7 +106,7 @@ class WornLooks(Looks):
     def _mark_aisle(self, paint: Array, half_m: float) -> None:
         rng = self._rng
         for _ in range(rng.choice([0, 0, 1, 2])):
-            y, dash_m = rng.uniform(-1, 1) * (half_m - 0.4), rng.choice([rng.uniform(0.5, 3), 50])
+            y, dash_m = rng.uniform(-1, 1) * (half_m - 0.4), float(rng.choice([rng.uniform(0.5, 3), 50]))
             self._dashes(
                 paint, np.array([-FAR_M, y]), np.array([FAR_M, y]), rng.uniform(0.08, 0.2), dash_m, 2 * min(dash_m, 9)
             )
@@ -120,7 +120,9 @@ class WornLooks(Looks):
             for y in np.arange(0.6 - half_m, half_m - 0.5, stripe_m * rng.uniform(1.8, 2.6)):
                 self._fill(paint, rectangle((x, y, 0), (0, half_length_m, stripe_m / 2)), 255)
         if rng.random() < 0.25:  # a hatched box, or a stop line
-            box = rectangle((rng.uniform(-9, 9), 0, 0), (0, rng.choice([0.05, rng.uniform(0.5, 2)]), half_m - 0.6))
+            box = rectangle(
+                (rng.uniform(-9, 9), 0, 0), (0, float(rng.choice([0.05, rng.uniform(0.5, 2)])), half_m - 0.6)
+            )
             ends = [*zip(box, np.roll(box, 1, 0), strict=True)]
             for share in np.linspace(0.2, 1, 5):
                 ends += [(box[k] + share * (box[1] - box[k]), box[k] + share * (box[3] - box[k])) for k in (0, 2)]
@@ -136,7 +138,7 @@ class WornLooks(Looks):
             self._fill(ground, rectangle(self._somewhere(half_m + 3), (0, long_m, wide_m)), colour)
         for _ in range(rng.integers(0, 10)):  # joints, cracks and drains
             start, end = rectangle(self._somewhere(half_m + 3), (0, rng.uniform(1, 15), 0))[:2]
-            self._stroke(ground, start, end, rng.choice([0.03, 0.03, 0.05, 0.3]), usual * rng.uniform(0.3, 0.9))
+            self._stroke(ground, start, end, float(rng.choice([0.03, 0.03, 0.05, 0.3])), usual * rng.uniform(0.3, 0.9))
 
     def _lit(self, half_m: float) -> Array:
         rng, half = self._rng, GROUND_PX // 2
