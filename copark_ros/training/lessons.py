@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 
 HELD_BACK = -1  # the number of the shard that is never trained on
 MOST_HEAD_START, SAVE_EVERY_S = 30, 60
-# Beside a GPU every other core renders. Without one, the other core is the driver's.
-RENDERERS = 0 if learning.DEVICE == "cpu" else len(os.sched_getaffinity(0)) - 1
+# One renderer keeps up with a processor, and a GPU needs every other core.
+RENDERERS = min(1 if learning.DEVICE == "cpu" else 32, len(os.sched_getaffinity(0)) - 1)
 
 
 @dataclass(frozen=True)
