@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import shapely
@@ -5,6 +8,7 @@ import shapely
 from copark_ros.core.files import InputError
 from copark_ros.core.geometry import rectangle, transform
 from copark_ros.core.models import open_model
+from copark_ros.core.settings import SHIPPED_MODEL
 from copark_ros.core.vehicle import surround_rig
 from copark_ros.policy.interface import MEMORY_SIZE
 from copark_ros.policy.network import Network
@@ -33,3 +37,10 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "bad.onnx").write_text("not a model")
     with pytest.raises(InputError, match=r"bad\.onnx: not a readable ONNX model"):
         open_model(tmp_path / "bad.onnx", "1")
+
+
+def test_running_a_model_leaves_no_telemetry(tmp_path):
+    """ONNX Runtime would keep a device id and a queue of events under the home folder."""
+    code = f"from copark_ros.core.models import session_of; session_of({str(SHIPPED_MODEL)!r})"
+    subprocess.run([sys.executable, "-c", code], env={"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())
