@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -119,6 +120,7 @@ def demo(name: str, scene: Scene, out: Path, conditions: Conditions, record: boo
         recorder = stack.enter_context(closing(Recorder(load_settings(params), out, bag, raw_frames)))
         listen(node, recorder)
         conductor = stack.enter_context(closing(Conductor(node, executor, settings, SHOWN, check)))
+        tqdm.set_lock(threading.RLock())  # its own is shared between processes, and starts one more to clean up
         line = stack.enter_context(tqdm(bar_format="{desc}", leave=False, disable=None))
         run = run_scene(scene, conductor, conditions, film, _Progress(scene, line))
         conductor.collect_journals(lambda: recorder.steps)
