@@ -20,6 +20,7 @@ from copark_ros.sim.kits import kit
 from copark_ros.sim.lidars import SWEEP_S, SpinningLidar
 from copark_ros.sim.looks import Looks
 from copark_ros.sim.movers import Walker
+from copark_ros.sim.running_gear import RunningGear
 from copark_ros.sim.scene import Scene, edges_of
 from copark_ros.vehicle.actuation import GRAVITY_MPS2, Pedals, press
 from copark_ros.vehicle.codec import Values
@@ -51,14 +52,17 @@ class SimulatedCar:
         tall = [each for each in scene.obstacles if each.height_m >= ultrasonics.LOWEST_M]
         self._echoing = scene.model_copy(update={"obstacles": tall}).edges()
         slope = math.radians(disturbances.slope_deg), self._rng.uniform(0, math.tau)
-        self._plant = dyn.Plant(
-            car.wheelbase_m, car.max_steer_rad, disturbances.steer_gain, 1.0, disturbances.friction, *slope
-        )
+        self._running_gear, self._rig = RunningGear(car, disturbances), disturbances.mounted(settings.cameras)
+        gains = disturbances.steer_gain, self._running_gear.pedal_gain
+        dead_band = disturbances.dead_band_deg / dyn.WHEEL_LOCK_DEG
+        self._plant = dyn.Plant(car.wheelbase_m, car.max_steer_rad, *gains, disturbances.friction, *slope, dead_band)
         self._half_track_m = car.width_m / 2 - 0.12
         self._tyres = 1 + TYRE_ERROR * (0.8 * self._rng.uniform(-1, 1) + 0.2 * self._rng.uniform(-1, 1, len(WHEELS)))
+        self._tyres /= self._running_gear.radius_share
         self._teeth, self._pulses = self._rng.random(len(WHEELS)), np.zeros(len(WHEELS), int)
         self._imu_bias = self._rng.uniform(-1, 1, 6) * np.repeat([GYRO_BIAS_RADPS, ACCEL_BIAS_MPS2], 3)
         self._imu_noise = np.repeat([GYRO_NOISE_RADPS, ACCEL_NOISE_MPS2], 3)
+        self._imu_samples = deque[Any](maxlen=1 + round(disturbances.imu_delay_s / DT_S))
 
         self.state = np.zeros(dyn.STATE_SIZE)
         self.state[[dyn.GEAR, dyn.NEXT_GEAR]] = self._gear = self._kit.secured["gear"]
@@ -73,7 +77,7 @@ class SimulatedCar:
 
     @cached_property
     def cameras(self) -> Photographer:
-        return Cameras(self._scene.vehicle, self._settings.cameras, self._looks, self._cameras_rng)
+        return Cameras(self._scene.vehicle, self._rig, self._looks, self._cameras_rng)
 
     @property
     def pose(self) -> Pose:
@@ -97,7 +101,10 @@ class SimulatedCar:
         self._parking_brake_ticks = min(PARKING_BRAKE_TICKS, max(0, ticks))
         self._steering.append(self._steer_rad)
         self._pedals.append((self._throttle, max(self._brake, PARKING_BRAKE * self.parking_brake)))
+        stray_rad = self._running_gear.stray_rad(self.state[dyn.STEER], self.state[dyn.SPEED], DT_S)
+        self._plant = self._plant._replace(stray_rad=float(stray_rad))
         self._move(self._steering.popleft(), *self._pedals.popleft())
+        self._recent_poses.append(self.pose)
         for walker in self.walkers:
             walker.advance(self._ticks * DT_S, DT_S, self.pose, self.state[dyn.SPEED] == 0)
         out = {
@@ -133,13 +140,13 @@ class SimulatedCar:
     def _pictures(self, now_ns: int) -> Mail:
         skew = round(self._disturbances.camera_skew_s / DT_S)
         due = [n for n in range(len(topics.IMAGES)) if (self._ticks - n * skew) % CAMERA_TICKS == 0]
-        frames = self.cameras.capture(self.pose, [each.pose for each in self.walkers], due) if due else []
+        pose = self._recent_poses[-1 - round(self._disturbances.camera_delay_s / DT_S)]
+        frames = self.cameras.capture(pose, [each.pose for each in self.walkers], due) if due else []
         return {
             topics.IMAGES[n]: [Image(now_ns, self._disturbances.spoil(n, f))] for n, f in zip(due, frames, strict=True)
         }
 
     def _sweeps(self, now_ns: int) -> Mail:
-        self._recent_poses.append(self.pose)
         if self._ticks % SWEEP_TICKS or not self._lidars:
             return {}
         poses, faces = np.array(self._recent_poses), self._looks.faces([each.pose for each in self.walkers])
@@ -181,6 +188,8 @@ class SimulatedCar:
 
     def _imu(self, now_ns: int) -> Imu:
         read = (self._true_imu() + self._imu_bias + self._imu_noise * self._rng.standard_normal(6)).tolist()
+        self._imu_samples.append(read)
+        read = self._imu_samples[0]
         return Imu(now_ns, tuple(read[:3]), tuple(read[3:]))
 
     def _truth(self, wheels_mps: list[float]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Things that go wrong from the start of a run. The stack is told of none of them."""
 
+import math
 from typing import Literal
 
 import cv2
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from copark_ros.core.files import InputError, Strict, validate
 from copark_ros.core.geometry import Array
-from copark_ros.core.vehicle import CAMERAS
+from copark_ros.core.vehicle import CAMERAS, Rig
 
 
 class Disturbances(Strict):
@@ -20,6 +21,20 @@ class Disturbances(Strict):
     slope_deg: float = Field(default=0.0, ge=0, le=20)
     goal_error_m: float = Field(default=0.0, ge=0, le=5)
     camera_skew_s: float = Field(default=0.0, ge=0, le=0.03)  # from each camera's exposure to the next one's
+    camera_delay_s: float = Field(default=0.0, ge=0, le=0.1)  # from an exposure to its stamp
+    camera_tilt_deg: float = Field(default=0.0, ge=-10, le=10)  # downwards
+    imu_delay_s: float = Field(default=0.0, ge=0, le=0.1)
+    steer_offset_deg: float = Field(default=0.0, ge=-10, le=10)  # of the road wheels, as is the backlash
+    backlash_deg: float = Field(default=0.0, ge=0, le=5)
+    reverse_steer_gain: float = Field(default=1.0, ge=0.5, le=1.5)
+    dead_band_deg: float = Field(default=1.5, ge=0, le=20)  # at the steering wheel
+    load_kg: float = Field(default=0.0, ge=0, le=1500)
+    tyre_pressure: float = Field(default=1.0, ge=0.4, le=1.3)  # as a share of the right one
+    tyre_slip: float = Field(default=0.0, ge=0, le=3)  # 1 is a usual tyre's
+
+    def mounted(self, rig: Rig) -> Rig:
+        tilt_rad = math.radians(self.camera_tilt_deg)
+        return Rig(**{name: each.model_copy(update={"pitch_rad": each.pitch_rad + tilt_rad}) for name, each in rig})
 
     def spoil(self, camera: int, frame: Array) -> Array:
         if self.camera_black in (CAMERAS[camera], "all"):

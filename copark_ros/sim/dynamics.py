@@ -14,7 +14,8 @@ STATE_SIZE = 13
 
 STEER_DELAY_S = 0.15
 STEER_RATE_RADPS = 0.5
-DEAD_BAND_OF_LOCK = 1.5 / 450
+WHEEL_LOCK_DEG = 450
+DEAD_BAND_OF_LOCK = 1.5 / WHEEL_LOCK_DEG
 SHIFT_TIME_S = 0.5
 THROTTLE_LAG_S, BRAKE_LAG_S = 0.2, 0.1
 THROTTLE_MPS2, BRAKE_MPS2, ROLLING_MPS2, PAWL_MPS2 = 3.0, 8.0, 0.1, 20.0
@@ -29,6 +30,8 @@ class Plant(NamedTuple):
     friction: float = 0.9
     slope_rad: float = 0.0
     downhill_rad: float = 0.0  # the bearing of steepest descent
+    dead_band_of_lock: float = DEAD_BAND_OF_LOCK
+    stray_rad: float = 0.0  # added to the road wheel angle
 
 
 @njit(cache=True)
@@ -40,7 +43,7 @@ def actuate(
     The caller delays the steering command by STEER_DELAY_S.
     """
     error = min(plant.max_steer_rad, max(-plant.max_steer_rad, steer_rad)) - state[STEER]
-    beyond_dead_band = max(0.0, abs(error) - DEAD_BAND_OF_LOCK * plant.max_steer_rad)
+    beyond_dead_band = max(0.0, abs(error) - plant.dead_band_of_lock * plant.max_steer_rad)
     state[STEER] += math.copysign(min(beyond_dead_band, STEER_RATE_RADPS * dt_s), error)
     state[THROTTLE] += (throttle - state[THROTTLE]) * (1 - math.exp(-dt_s / THROTTLE_LAG_S))
     state[BRAKE] += (brake - state[BRAKE]) * (1 - math.exp(-dt_s / BRAKE_LAG_S))
@@ -72,7 +75,7 @@ def advance(
     state[ACCEL] = (state[SPEED] - speed) / dt_s
 
     travel = (speed + state[SPEED]) / 2 * dt_s
-    turn = travel * math.tan(plant.steer_gain * state[STEER]) / plant.wheelbase_m
+    turn = travel * math.tan(plant.steer_gain * state[STEER] + plant.stray_rad) / plant.wheelbase_m
     state[X] += travel * math.cos(state[YAW] + turn / 2)
     state[Y] += travel * math.sin(state[YAW] + turn / 2)
     state[YAW] += turn

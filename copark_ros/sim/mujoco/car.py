@@ -47,7 +47,7 @@ class MujocoCar(SimulatedCar):
         body.add_site(name="imu", group=5)
         for kind in (mujoco.mjtSensor.mjSENS_GYRO, mujoco.mjtSensor.mjSENS_ACCELEROMETER):
             spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="imu")
-        cameras.mount(spec, body, settings.cameras, self._cameras_rng)
+        cameras.mount(spec, body, self._rig, self._cameras_rng)
         self._model = spec.compile()
         self._data = mujoco.MjData(self._model)
         self._axles = [self._model.joint(f"axle {n}").dofadr[0] for n in range(4)]
@@ -82,12 +82,12 @@ class MujocoCar(SimulatedCar):
 
     @cached_property
     def cameras(self) -> Photographer:
-        return cameras.MujocoCameras(self._model, self._data, self._settings.cameras, self._cameras_rng)
+        return cameras.MujocoCameras(self._model, self._data, self._rig, self._cameras_rng)
 
     def _move(self, steer_rad: float, throttle: float, brake: float) -> None:
         state, plant, data = self.state, self._plant, self._data
         push, hold = dyn.actuate(state, plant, steer_rad, throttle, brake, self._gear, DT_S)
-        bend = math.tan(plant.steer_gain * state[dyn.STEER]) / plant.wheelbase_m
+        bend = math.tan(plant.steer_gain * state[dyn.STEER] + plant.stray_rad) / plant.wheelbase_m
         data.ctrl[:] = [math.atan2(bend * plant.wheelbase_m, 1 - way * bend * self._half_track_m) for way in (1, -1)]
         data.qfrc_applied[self._axles[2:]] = push * MASS_KG * WHEEL_RADIUS_M / 2
         self._model.dof_frictionloss[self._axles] = hold * MASS_KG * WHEEL_RADIUS_M / 4
