@@ -33,6 +33,7 @@
   <exec_depend>python3-opencv</exec_depend>
   <!-- Version 2 is required. Ubuntu 24.04 packages version 1, so upgrade it there with pip. -->
   <exec_depend>python3-pydantic</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-serial</exec_depend>
   <exec_depend>python3-shapely</exec_depend>

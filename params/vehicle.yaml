@@ -1,4 +1,5 @@
-# An example car. Copy this file, describe your own, and pass it as params:=FILE. `copark doctor` checks it.
+# An example car. Copy this file, describe your own, and pass it as params:=FILE. `copark doctor` checks it,
+# and `copark calibrate` refines it.
 # Metres and radians unless a key says otherwise. Positions are from the ground under the middle of the rear axle:
 # x forward, y left, z up. Paths count from this file's folder.
 # `vehicle` is required, and `cameras` or `lidars`. Every other value that is not commented out is the default.
@@ -29,6 +30,9 @@ imu:
   topic: /imu/data
   position_m: [0.0, 0.0, 0.0]
   rpy_rad: [0.0, 0.0, 0.0]  # its mounting, as in a URDF; upside down is [3.14159, 0, 0]
+  gyro_bias_radps: [0.0, 0.0, 0.0]  # in the car's axes; it is learnt anew at each standstill
+  accel_bias_mps2: [0.0, 0.0]       # forwards and to the left
+  stamp_offset_s: 0.0               # added to its stamps
 
 # A real car arms only with one of these, a LiDAR or policy.vision_checked. At most 32.
 range_sensors:
@@ -62,7 +66,9 @@ ackermann:
   engaged_topic: /dbw_enabled       # std_msgs/Bool, in: false once the driver has taken over
 
 chassis:
-  steering_wheel_lock_deg: 450  # the steering wheel's angle at full lock
+  steering_wheel_lock_deg: 450  # the steering wheel's angle at full lock, from its centre
+  steering_wheel_centre_deg: 0.0  # what it reads when the car goes straight; positive is left
+  wheel_scale: 1.0          # the true speed over the reported one
   pulse_m: 0.021            # travel for one count of a wheel's pulse counter
   # wheel_radius_m: 0.33    # rolling; needed where wheel speeds come in rad/s or rpm
   throttle_mps2: 3.0        # acceleration at full throttle

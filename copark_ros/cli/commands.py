@@ -18,7 +18,7 @@ DEMO_SEED = 0
 
 
 def _conditions(args: Namespace) -> Conditions:
-    from copark_ros.core.parameter_file import kit_names, profile_path
+    from copark_ros.core.parameter_file import kit_names, load_settings, profile_path
     from copark_ros.core.settings import PolicySettings
     from copark_ros.harness.run import Conditions
     from copark_ros.sim.disturbances import parse_disturbances
@@ -39,7 +39,8 @@ def _conditions(args: Namespace) -> Conditions:
                 "--simulator mujoco needs MuJoCo and libosmesa6; install that, and run `uv run --extra mujoco copark`"
             ) from None
     fitted = files, ackermann, ultrasonics, args.lidars
-    return Conditions(args.seed, disturbances, args.image_size, policy, *fitted, args.simulator)
+    calibrated = load_settings(args.calibrated) if args.calibrated else None
+    return Conditions(args.seed, disturbances, args.image_size, policy, *fitted, args.simulator, calibrated)
 
 
 def _one_scene(args: Namespace) -> tuple[str, Scene]:
@@ -177,6 +178,13 @@ def run_doctor(args: Namespace) -> int:
     for finding in findings:
         print(finding)
     return int(any(finding.verdict == "FAIL" for finding in findings))
+
+
+def run_calibrate(args: Namespace) -> int:
+    from copark_ros.calibration.session import calibrate_bags
+
+    print("\n".join(calibrate_bags(args.bags, args.out, args.params, args.remap, args.reference)))
+    return 0
 
 
 def run_birdseye(args: Namespace) -> int:

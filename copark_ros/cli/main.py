@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     simulated.add_argument("--ultrasonics", action="store_true", help="fit twelve sensors to the bumpers")
     simulated.add_argument("--lidars", action="store_true", help="fit the two LiDARs beside the cameras")
     simulated.add_argument("--simulator", choices=["prisms", "mujoco"], default="prisms", help="default: prisms")
+    simulated.add_argument("--calibrated", type=Path, metavar="FILE", help="parameters from `copark calibrate`")
     one_scene = _Parser(add_help=False, parents=[simulated])
     one_scene.add_argument("--scene", type=Path, metavar="FILE", help="default: a generated bay")
 
@@ -136,6 +137,13 @@ def _parser() -> argparse.ArgumentParser:
     doctor = command("doctor", "check a car's configuration, sensors and bus; it never sends", configured)
     doctor.add_argument("--seconds", type=_whole(0, 3600), default=10, help="how long to listen; 0 checks only files")
     doctor.add_argument("--vision", action="store_true", help="also check vision against the range sensors")
+
+    calibrate = command("calibrate", "fit a car's parameters to its recordings")
+    calibrate.add_argument("bags", type=Path, metavar="BAG", help="a rosbag2, or a folder of them")
+    calibrate.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the parameters and the report")
+    calibrate.add_argument("--params", type=Path, metavar="FILE", help="the file to revise; default: the recorded one")
+    calibrate.add_argument("--remap", action="append", default=[], metavar="OURS:=THEIRS", help="as for replay")
+    calibrate.add_argument("--reference", metavar="TOPIC", help="a nav_msgs/Odometry in the bag, with the true motion")
 
     birdseye = command("birdseye", "stitch four camera images, to check their calibration", configured)
     birdseye.add_argument("images", type=Path, nargs=4, metavar="IMAGE", help="front, rear, left and right")

@@ -60,12 +60,17 @@ def load_settings(path: Path) -> Settings:
     return settings_from(read_yaml(path), path, str(path))
 
 
+def with_calibrations(given: Any, path: Path) -> Any:
+    """`given` is the content of the file at `path`."""
+    if not (isinstance(given, dict) and isinstance(given.get("cameras"), dict)):
+        return given
+    cameras = {name: _calibrated(path, name, each, given.get("imu")) for name, each in given["cameras"].items()}
+    return {**given, "cameras": cameras}
+
+
 def settings_from(given: Any, path: Path, source: str) -> Settings:
-    """`given` is the content of the file at `path`, and `source` its name in errors."""
-    if isinstance(given, dict) and isinstance(given.get("cameras"), dict):
-        cameras = {name: _calibrated(path, name, each, given.get("imu")) for name, each in given["cameras"].items()}
-        given = {**given, "cameras": cameras}
-    settings = validate(Settings, given, source)
+    """`source` is the file's name in errors."""
+    settings = validate(Settings, with_calibrations(given, path), source)
     for section, key in FILES:
         part = getattr(settings, section)
         named = profile_path(str(part.profile)) if key == "profile" else getattr(part, key)

@@ -16,6 +16,8 @@ SHIPPED_HYBRID_MODEL = SHIPPED_MODEL.with_name("hybrid.onnx")
 MAX_RANGE_SENSORS, MAX_LIDARS = 32, 6
 
 Gain = Annotated[float, Field(ge=0.7, le=1.4)]
+GyroBias = Annotated[float, Field(ge=-0.2, le=0.2)]
+AccelBias = Annotated[float, Field(ge=-1, le=1)]
 Button = Annotated[int, Field(ge=0, le=63)]
 
 
@@ -41,6 +43,8 @@ class AckermannSettings(Strict):
 
 class ChassisSettings(Strict):
     steering_wheel_lock_deg: float = Field(default=450, ge=10, le=900)
+    steering_wheel_centre_deg: float = Field(default=0.0, ge=-90, le=90)
+    wheel_scale: float = Field(default=1.0, ge=0.9, le=1.1)
     pulse_m: float = Field(default=0.021, ge=0.005, le=0.05)
     wheel_radius_m: float | None = Field(default=None, ge=0.1, le=0.7)
     throttle_mps2: float = Field(default=3.0, ge=1, le=10)
@@ -54,6 +58,9 @@ class ImuSettings(Strict):
     topic: Topic = topics.IMU
     position_m: tuple[Offset, Offset, Offset] = (0.0, 0.0, 0.0)
     rpy_rad: tuple[Angle, Angle, Angle] = (0.0, 0.0, 0.0)
+    gyro_bias_radps: tuple[GyroBias, GyroBias, GyroBias] = (0.0, 0.0, 0.0)
+    accel_bias_mps2: tuple[AccelBias, AccelBias] = (0.0, 0.0)
+    stamp_offset_s: float = Field(default=0.0, ge=-0.05, le=0.05)
 
 
 class JoystickSettings(Strict):

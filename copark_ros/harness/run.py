@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from copark_ros.core import topics
+from copark_ros.core.files import InputError
 from copark_ros.core.geometry import Pose, compose
 from copark_ros.core.messages import NEVER_NS, SECOND, Click, Mail, State, Status, newest
 from copark_ros.core.settings import CanSettings, ChassisSettings, JoystickSettings, PolicySettings, Settings
-from copark_ros.core.vehicle import surround_rig
+from copark_ros.core.vehicle import Rig, surround_rig
 from copark_ros.sim import dynamics
 from copark_ros.sim.cameras import DEFAULT_SIZE
 from copark_ros.sim.car import DT_NS, DT_S, WHEEL_RADIUS_M, SimulatedCar
@@ -51,8 +52,21 @@ class Conditions:
     ultrasonics: bool = False
     lidars: bool = False  # beside the cameras
     simulator: str = "prisms"
+    calibrated: Settings | None = None  # what the stack is told of the car, if not its nominal description
 
     def settings(self, scene: Scene) -> Settings:
+        """The stack's."""
+        nominal, told = self.nominal(scene), self.calibrated
+        if told is None:
+            return nominal
+        if told.vehicle.hull != scene.vehicle.hull or told.vehicle.wheelbase_m != scene.vehicle.wheelbase_m:
+            raise InputError(f"--calibrated: describes another car than that of the scene {scene.name}")
+        lens = {"lens": nominal.cameras.front.lens, "topic": None}
+        cameras = Rig(**{name: camera.model_copy(update=lens) for name, camera in told.cameras})
+        sections = {name: getattr(told, name) for name in ("vehicle", "imu", "chassis", "adapter")}
+        return nominal.model_copy(update={**sections, "cameras": cameras})
+
+    def nominal(self, scene: Scene) -> Settings:
         can = CanSettings(interface="virtual").model_copy(update=self.kit_files)
         on_can = not self.ackermann and load_profile(can.profile).reported("dead_man")
         settings = Settings(
@@ -102,7 +116,7 @@ def make_car(local: Scene, conditions: Conditions) -> tuple[SimulatedCar, Pose]:
     slip, bearing = conditions.disturbances.goal_error_m, rng.uniform(0, math.tau)
     click = compose(local.goal, (local.vehicle.hull[0] + slip * math.cos(bearing), slip * math.sin(bearing), 0.0))
     kind = pkgutil.resolve_name(f"copark_ros.sim.{SIMULATORS[conditions.simulator]}")
-    return kind(local, conditions.settings(local), rng, conditions.disturbances), click
+    return kind(local, conditions.nominal(local), rng, conditions.disturbances), click
 
 
 def attend(car: SimulatedCar, status: Status, arm: bool = True) -> None:

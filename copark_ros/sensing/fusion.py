@@ -55,7 +55,12 @@ class MotionFusion:
     def __init__(self, settings: Settings) -> None:
         self._pulse_m, self._half_track_m = settings.chassis.pulse_m, settings.vehicle.width_m / 2 - TYRE_INSET_M
         self._base_from_imu, self._imu_at = euler2mat(*settings.imu.rpy_rad), settings.imu.position_m
-        self._bias, self._checks = GyroBias(settings.vehicle.wheelbase_m), Plausibility(settings.vehicle.wheelbase_m)
+        self._accel_bias, self._imu_offset_ns = (
+            settings.imu.accel_bias_mps2,
+            round(settings.imu.stamp_offset_s * SECOND),
+        )
+        self._bias = GyroBias(settings.vehicle.wheelbase_m, settings.imu.gyro_bias_radps)
+        self._checks = Plausibility(settings.vehicle.wheelbase_m)
         self._state, self._covariance = np.zeros(3), np.diag([0.0, 1.0, 0.5])
         self._x = self._y = self._yaw = self._placed_m = self._counted_m = 0.0
         self._yaw_rate = self._side_tilt = self._surge = self._shake = 0.0
@@ -66,7 +71,8 @@ class MotionFusion:
         self._unmatched_m = 0.0
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
-        for reading in sorted([*inputs[topics.IMU], *inputs[topics.CHASSIS]], key=lambda each: each.stamp_ns):
+        samples = [Imu(s.stamp_ns + self._imu_offset_ns, s.gyro_radps, s.accel_mps2) for s in inputs[topics.IMU]]
+        for reading in sorted([*samples, *inputs[topics.CHASSIS]], key=lambda each: each.stamp_ns):
             if isinstance(reading, Imu) and _is_usable(reading, now_ns):
                 self._predict(reading)
             elif isinstance(reading, Chassis) and not is_stale(reading, now_ns, READING_AGE_NS):
@@ -109,7 +115,7 @@ class MotionFusion:
         rates, force = self._base_from_imu @ imu.gyro_radps, self._base_from_imu @ imu.accel_mps2
         self._checks.felt(force, dt)
         # Away from the rear axle's middle, the IMU also feels the turn's pull.
-        forward, left = (float(force[n]) + self._yaw_rate**2 * self._imu_at[n] for n in (0, 1))
+        forward, left = (float(force[n]) - self._accel_bias[n] + self._yaw_rate**2 * self._imu_at[n] for n in (0, 1))
         travel, speed, tilt = self._state.tolist()
         accel = forward - tilt
         self._surge += (accel - self._surge) * min(1.0, dt / 0.05)

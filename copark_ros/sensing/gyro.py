@@ -15,9 +15,9 @@ RESTED_RADPS, CRUISE_NOISE_RADPS = 3e-4, 0.003
 
 
 class GyroBias:
-    def __init__(self, wheelbase_m: float) -> None:
+    def __init__(self, wheelbase_m: float, first_radps: tuple[float, ...]) -> None:
         self._wheelbase_m = wheelbase_m
-        self.radps, self.rested_s = np.zeros(3), 0.0
+        self.radps, self.rested_s = np.array(first_radps), 0.0
         self._unconfirmed: deque[tuple[Array, float]] = deque()
         self._waiting_s = self._cruised_s = self._offset_rad = 0.0
         self._covariance = np.diag(UNKNOWN**2)

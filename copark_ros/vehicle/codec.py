@@ -70,8 +70,12 @@ class _Field:
         self.wrap = round(self.high) + 1 if self.means in (*p.FRAMING, *p.WHEEL_PULSES) else 0
         self.names = {value: name for name, value in signal.values.items()}
         self.scale = signal.sign * p.UNITS[self.means][signal.unit] if signal.unit else 1.0
+        self.zero = 0.0
         if self.means == "steering":
+            self.zero = math.radians(settings.chassis.steering_wheel_centre_deg) / self.scale
             self.scale *= settings.vehicle.max_steer_rad / math.radians(settings.chassis.steering_wheel_lock_deg)
+        if self.means.endswith("speed"):
+            self.scale *= settings.chassis.wheel_scale
         if signal.unit in p.TURNING_UNITS:
             if settings.chassis.wheel_radius_m is None:
                 raise InputError(f"{where}: is in {signal.unit}, so the parameter file needs chassis.wheel_radius_m")
@@ -83,7 +87,8 @@ class _Field:
             raise InputError(f"{where}: a checksum must fill one whole byte")
 
         lock, top = settings.vehicle.max_steer_rad / self.scale, 1 / self.scale
-        needed = {"steering": (-lock, lock), "throttle": (0, top), "brake": (0, top), "constant": (signal.value,)}
+        ends = self.zero - lock, self.zero + lock
+        needed = {"steering": ends, "throttle": (0, top), "brake": (0, top), "constant": (signal.value,)}
         for value in (*needed.get(self.means, ()), *signal.values.values()):
             if not self.holds(value):
                 fix = "check chassis.steering_wheel_lock_deg and the unit" if self.means == "steering" else "correct it"
@@ -106,7 +111,8 @@ class _Field:
         if self.wrap:
             return value % self.wrap
         # On an unsigned signal, the gear gives the direction.
-        value = abs(value / self.scale) if self.means.endswith("speed") and self.low >= 0 else value / self.scale
+        value = value / self.scale + self.zero
+        value = abs(value) if self.means.endswith("speed") and self.low >= 0 else value
         if not self.holds(value):
             raise BadFrameError(f"{value:.4g} does not fit the CAN signal {self.name}")
         return value
@@ -121,7 +127,7 @@ class _Field:
             return value in self.signal.when if self.signal.when else value != 0
         if not (self.holds(value) or self.means in CHECKSUMS):
             raise BadFrameError(f"the CAN signal {self.name} holds no valid value")
-        return round(value) if self.wrap else value * self.scale
+        return round(value) if self.wrap else (value - self.zero) * self.scale
 
 
 class MessageCodec:

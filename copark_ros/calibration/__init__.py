@@ -1,0 +1,1 @@
+"""`copark calibrate`: a car's parameters from its own recordings."""

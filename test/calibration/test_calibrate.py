@@ -1,0 +1,63 @@
+"""A car with hidden errors parks once, and its bag gives them away."""
+
+import math
+from dataclasses import replace
+
+import pytest
+
+from copark_ros.cli.main import main
+from copark_ros.core.parameter_file import load_settings
+from copark_ros.harness.run import Conditions, run_scene
+from copark_ros.recording.recorder import lockstep_recording
+from copark_ros.sim.disturbances import Disturbances
+from copark_ros.sim.generator import generate
+from copark_ros.stack.lockstep import LockStep
+from support.trial import Trial
+
+SCENE = generate(51, 0)
+STEERING = {"steer_gain": 0.85, "steer_offset_deg": 2, "dead_band_deg": 5, "delay_s": 0.05}
+HIDDEN = Conditions(disturbances=Disturbances(**STEERING, load_kg=450, imu_delay_s=0.02, camera_tilt_deg=2))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, settings = tmp_path_factory.mktemp("calibration"), HIDDEN.settings(SCENE)
+    with lockstep_recording(settings, folder / "bag") as witness:
+        run_scene(SCENE, LockStep(settings, witness), HIDDEN)
+    (folder / "vehicle.yaml").write_text("mine")
+    assert main(["calibrate", str(folder / "bag"), "--out", str(folder)]) == 0
+    return folder
+
+
+def test_the_hidden_errors_are_found(folder):
+    found = load_settings(folder / "vehicle.yaml")
+    chassis, per_degree = found.chassis, 0.85 * 0.62 / 450
+    assert found.vehicle.max_steer_rad / chassis.steering_wheel_lock_deg == pytest.approx(per_degree, rel=0.02)
+    assert chassis.steering_wheel_centre_deg == pytest.approx(-math.radians(2) / per_degree, abs=2)
+    assert chassis.steering_wheel_lock_deg + abs(chassis.steering_wheel_centre_deg) == pytest.approx(449.9, abs=0.11)
+    assert (chassis.steer_delay_s, found.imu.stamp_offset_s) == pytest.approx((0.2, -0.02), abs=0.01)
+    assert found.adapter.dead_band_deg == pytest.approx(5, abs=0.3)
+    assert (chassis.throttle_mps2, chassis.brake_mps2) == pytest.approx((0.8 * 3, 0.8 * 8), rel=0.05)
+    pairs = zip(found.cameras.cameras, HIDDEN.settings(SCENE).cameras.cameras, strict=True)
+    tilts_deg = [math.degrees(new.pitch_rad - old.pitch_rad) for new, old in pairs if new.pitch_rad != old.pitch_rad]
+    assert tilts_deg
+    assert tilts_deg == pytest.approx([2] * len(tilts_deg), abs=1)
+
+
+def test_the_report_says_what_was_not_excited_and_the_old_file_is_kept(folder):
+    assert "fast reverse gain; reverse through turns at over 2.22 m/s" in (folder / "calibration.html").read_text()
+    assert (folder / "vehicle.yaml.1.bak").read_text() == "mine"
+
+
+def test_once_calibrated_the_steering_reads_how_the_car_turns(folder):
+    told = replace(HIDDEN, calibrated=load_settings(folder / "vehicle.yaml"))
+    trial = Trial(SCENE.seen_from(SCENE.start), told).pick()
+    trial.until(lambda: abs(trial.speed_mps) > 0.5).run(0.02)
+    read_rad = [motion.steer_rad for mail in trial.heard[-2:] for motion in mail.get("/copark/motion", ())][-1]
+    assert read_rad == pytest.approx(math.atan(2.8 * trial.log[-1].yaw_rate / trial.speed_mps), abs=0.012)
+
+
+def test_what_is_no_bag_gets_one_line_and_writes_nothing(tmp_path, capsys):
+    assert main(["calibrate", str(tmp_path), "--out", str(tmp_path / "out")]) == 2
+    assert "is no rosbag2" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
