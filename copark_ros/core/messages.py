@@ -227,6 +227,15 @@ class Health:
 
 
 @dataclass(frozen=True)
+class Weights:
+    """A model that is to take over from the running one."""
+
+    stamp_ns: int
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
 class Cache:
     stamp_ns: int
     values: dict[str, float]

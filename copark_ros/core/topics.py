@@ -45,6 +45,7 @@ CAN_OUT = "can_out"
 CAN_RIVAL = "can_rival"  # other devices' frames with the ids of our commands
 BUS_ERRORS = "bus_errors"
 REQUESTS = "requests"
+WEIGHTS = "weights"
 
 
 def absolute(name: str) -> str:

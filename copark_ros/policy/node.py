@@ -28,7 +28,7 @@ from copark_ros.core.messages import (
 )
 from copark_ros.core.settings import Settings
 from copark_ros.planning.path import Path
-from copark_ros.policy import course
+from copark_ros.policy import course, swap
 from copark_ros.policy.creep import creep
 from copark_ros.policy.follower import Follower
 from copark_ros.policy.handover import Handover
@@ -67,6 +67,8 @@ class Policy:
         self._scanned = np.empty((0, 4))  # the LiDARs' `Cloud` rows, in odom
         self._overlap = Overlap(camera_positions(settings.cameras))
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
+        self._settings = settings
+        self._waiting: tuple[Network, RayNetwork] | None = None
         self._shown: Path | None = None
         self._wish = Wish(0.0, 0.0)
         self._blocked = self._paused = self._arrived = False
@@ -132,6 +134,13 @@ class Policy:
         if self._status.manoeuvre != before.manoeuvre or not self._status.driving:
             self.reflex.forget()
             self._blocked = self._paused = self._arrived = False
+        if weights := newest(inputs, topics.WEIGHTS, None):
+            self._waiting = swap.networks(self._settings, weights)
+        if self._waiting and not self._status.driving:
+            (on_views, on_rays), self._waiting = self._waiting, None
+            self.reflex.network = on_views if self._sight_topic == topics.VIEWS else on_rays
+            self.preview.reflex.network = on_rays
+            self.preview.forget()
 
     def _listen(self, inputs: Mail, scanned: Array) -> None:
         pose, ranged = self._motion.pose, scanned[:, [0, 1, 3]]

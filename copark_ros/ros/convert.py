@@ -149,6 +149,7 @@ def _parsers(kind: Any) -> dict[str, Any]:
     return {each.name: special.get(get_origin(each.type) or each.type, each.type) for each in fields(kind)}
 
 
+NAMED = m.Chassis, m.Motion, m.Status, m.Health, m.Cache, m.Insight, m.Correction, m.Errand, m.Route, m.Weights
 CONVERSIONS: dict[type, Conversion] = {
     m.Click: Conversion(PoseStamped, _click_to_ros, _click_from_ros),
     m.Views: Conversion(Image, _views_to_ros, _views_from_ros),
@@ -157,8 +158,5 @@ CONVERSIONS: dict[type, Conversion] = {
     m.Outline: Conversion(PointCloud2, _outline_to_ros, _outline_from_ros),
     m.Slots: Conversion(PointCloud2, _slots_to_ros, _slots_from_ros),
     m.Grid: Conversion(OccupancyGrid, _grid_to_ros, _grid_from_ros),
-    **{
-        kind: Conversion(DiagnosticArray, _named_to_ros, partial(_named_from_ros, kind))
-        for kind in (m.Chassis, m.Motion, m.Status, m.Health, m.Cache, m.Insight, m.Correction, m.Errand, m.Route)
-    },
+    **{kind: Conversion(DiagnosticArray, _named_to_ros, partial(_named_from_ros, kind)) for kind in NAMED},
 }

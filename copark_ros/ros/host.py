@@ -5,7 +5,8 @@ import gc
 import os
 import threading
 import time
-from contextlib import closing, suppress
+from collections import deque
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from std_msgs.msg import Int64MultiArray, UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from copark_ros.core import topics
-from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Chassis, Health, Mail, Request, newest
+from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Chassis, Health, Mail, Request, Weights, newest
 from copark_ros.core.settings import Settings
 from copark_ros.ros.journal import JOURNAL_QOS, JOURNAL_TOPIC, Journal, pack
 from copark_ros.ros.node import on_ending_signal, ros_node
@@ -48,11 +49,14 @@ class _Host:
         self._journal, self._unsent = Journal(settings, entry.name, raw_frames), list[Any]()
         self._journal_publisher = node.create_publisher(UInt8MultiArray, JOURNAL_TOPIC, JOURNAL_QOS)
         self.outputs: Mail = {}
+        self.loaded = deque[Weights]()  # by another thread
         self.chassis = Chassis(NEVER_NS, manual=True)
         self._said = ""
         self._beat_s: float | None = None
 
     def step(self, now_ns: int) -> None:
+        while self.loaded:
+            self.ports.put(topics.WEIGHTS, self.loaded.popleft())
         inputs = self.ports.take()
         self.outputs = self._component.step(now_ns, inputs)
         if self._beat_s is not None:
@@ -157,7 +161,7 @@ def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded:
     # The writer's timer must run on its own real-time thread, which only the usual executor does.
     with ros_node(entry.name, busy=not stepped and topics.CAN_OUT not in entry.outputs) as (node, executor):
         host = _Host(node, entry, settings, stepped, raw_frames)
-        with closing(host.ports):
+        with closing(host.ports), ExitStack() as helpers:
             signalled = on_ending_signal(host.give_notice)
             gc.freeze()  # a full collection of everything imported would stall the node for several periods
             if stepped:
@@ -166,6 +170,10 @@ def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded:
                     if not turns.advance():
                         executor.spin_once(0.1)
                 return
+            if topics.WEIGHTS in entry.inputs:
+                from copark_ros.ros.model_loader import model_loader  # only this node loads ONNX Runtime
+
+                helpers.enter_context(model_loader(settings, host.loaded.append))
             if recorded:
                 host.await_recorder(signalled)
             host.run_freely()

@@ -16,7 +16,7 @@ from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
 from copark_ros.core import topics
-from copark_ros.core.messages import CanFrame, Health, Mail, Request, Scan
+from copark_ros.core.messages import CanFrame, Health, Mail, Request, Scan, Weights
 from copark_ros.core.settings import Settings
 from copark_ros.ros import can_frames, rviz
 from copark_ros.ros.convert import CONVERSIONS, Conversion
@@ -35,11 +35,13 @@ BAG_NAMES = {
     topics.BUS_ERRORS: "/copark/can/errors",
     topics.DRIVE_OUT: "/copark/ackermann_sent",
     topics.REQUESTS: "/copark/requests",
+    topics.WEIGHTS: "/copark/weights",
     topics.RANGES: "/copark/range/sensor_",  # and the sensor's number
     topics.SCANS: "/copark/lidar/sensor_",
 }
 OFF_THE_WIRE = {
     topics.BUS_ERRORS: CONVERSIONS[Health],
+    topics.WEIGHTS: CONVERSIONS[Weights],
     topics.REQUESTS: Conversion(String, lambda request: String(data=str(request)), lambda text: Request(text.data)),
     topics.MARKERS: Conversion(MarkerArray, rviz.markers, lambda _: None),
 }

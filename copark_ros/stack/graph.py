@@ -101,7 +101,7 @@ GRAPH = (
     Entry(
         "policy",
         "policy.node:Policy",
-        (t.VIEWS, t.SURROUNDINGS, t.RANGES, t.MOTION, t.CACHE, t.STATUS, t.OUTLINE, t.ROUTE),
+        (t.VIEWS, t.SURROUNDINGS, t.RANGES, t.MOTION, t.CACHE, t.STATUS, t.OUTLINE, t.ROUTE, t.WEIGHTS),
         (t.POLICY_COMMAND, t.INSIGHT, t.COLUMNS, t.OBSTACLES, t.ERRAND, t.COURSE),
         triggers=(t.VIEWS, t.SURROUNDINGS, t.RANGES),
     ),

@@ -5,10 +5,13 @@ import signal
 import subprocess
 
 import pytest
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 
 from copark_ros.cli.main import main
 from copark_ros.core.geometry import compose, relative
 from copark_ros.core.messages import State
+from copark_ros.core.settings import SHIPPED_MODEL
 from copark_ros.core.vehicle import PARK
 from copark_ros.harness.run import Conditions
 from copark_ros.sim import dynamics as dyn
@@ -16,6 +19,7 @@ from copark_ros.sim.measure import clearance_at
 from copark_ros.sim.scene import Obstacle
 from copark_ros.stack.graph import GRAPH
 from support.live import COPARK, running_graph
+from support.models import altered
 from support.trial import lot
 
 SCENE = lot((0, 0, 0), obstacles=[Obstacle(kind="wall", points=[(x, -9), (x, 9)]) for x in (-4.2, 7.0)])
@@ -71,6 +75,22 @@ def test_the_car_stops_when_a_process_freezes_or_dies_and_stays_when_it_is_back(
     # Each refusal to arm gives a fresh reason, until only the goal is missing.
     graph.until(lambda: graph.call("cancel") and graph.call("arm").message == "not ready: waiting for a goal")
     assert graph.car.pose == at
+
+
+def test_a_model_is_swapped_in_by_its_parameter_and_a_corrupt_one_is_refused(graph):
+    client, folder = graph.node.create_client(SetParameters, "/model_loader/set_parameters"), graph.params.parent
+    (folder / "cut.onnx").write_bytes(SHIPPED_MODEL.read_bytes()[:100_000])
+    graph.until(client.service_is_ready)
+
+    def load(path):
+        answer = client.call_async(
+            SetParameters.Request(parameters=[Parameter("model", value=str(path)).to_parameter_msg()])
+        )
+        graph.until(answer.done)
+        return answer.result().results[0]
+
+    assert "not a readable ONNX model" in load(folder / "cut.onnx").reason
+    assert load(altered(folder / "other.onnx", 0.99)).successful  # the replay below must follow that
 
 
 def test_ctrl_c_brakes_and_secures_the_car_before_the_nodes_leave(graph):
