@@ -1,7 +1,7 @@
 """What the car reports, from CAN frames or from its own ROS driver, as `Chassis` values."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from copark_ros.core.messages import (
     newest,
 )
 from copark_ros.core.settings import Settings
-from copark_ros.core.vehicle import NEUTRAL, PARK
+from copark_ros.core.vehicle import NEUTRAL, PARK, REVERSE
 from copark_ros.vehicle.codec import BadFrameError, Codec, MessageCodec, Values
 from copark_ros.vehicle.profile import MEASUREMENTS, WHEEL_PULSES, WHEEL_SPEEDS
 
@@ -50,6 +50,7 @@ class CanReader:
         self._latest: dict[MessageCodec, Values] = {}
         self._heard_ns = dict.fromkeys(codec.reports.values(), NEVER_NS)
         self._signed = False
+        self._gears, self._gear = deque[int](maxlen=3), NEUTRAL
         self._pulses: Counter[str] = Counter()
         self._chassis, self._published_ns = Chassis(NEVER_NS, manual=True), NEVER_NS
 
@@ -79,8 +80,18 @@ class CanReader:
         for name in WHEEL_PULSES:
             if name in values and message in self._latest:
                 self._pulses[name] += (values[name] - self._latest[message][name]) % self._fields[name].wrap
+        if "gear" in values:
+            self._filter_gear(values["gear"])
         self._latest[message], self._heard_ns[message] = values, now_ns
         self._awaited = self._awaited - {message}
+
+    def _filter_gear(self, reported: int) -> None:
+        """A lever passes R on its way between P and D, so R counts only while two of three reports say so."""
+        self._gears.append(reported)
+        if self._gears.count(REVERSE) >= 2:
+            self._gear = REVERSE
+        else:
+            self._gear = NEUTRAL if reported == REVERSE else reported
 
     def _news(self, now_ns: int) -> list[Chassis]:
         merged = {meaning: value for values in self._latest.values() for meaning, value in values.items()}
@@ -116,7 +127,7 @@ class CanReader:
             if abs(now_ns - heard_ns) > LATE_NS + 2 * message.period_ms * MILLISECOND
         ]
         faults = [f"the kit reports a fault: {values['fault']}" for values in reports if values.get("fault")]
-        gear, parking_brake = merged.get("gear", NEUTRAL), merged.get("parking_brake", False)
+        gear, parking_brake = self._gear, merged.get("parking_brake", False)
         secured = (gear == PARK or not profile.has_park) and (parking_brake is True or not profile.has_parking_brake)
         return {
             "gear": gear,

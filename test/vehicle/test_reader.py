@@ -4,7 +4,7 @@ import pytest
 
 from copark_ros.core import topics
 from copark_ros.core.messages import MILLISECOND, CanFrame, Drive, Switch
-from copark_ros.core.vehicle import DRIVE, PARK, REVERSE
+from copark_ros.core.vehicle import DRIVE, NEUTRAL, PARK, REVERSE
 from copark_ros.vehicle.codec import Codec
 from copark_ros.vehicle.reader import AckermannReader, reader
 from support.kits import fitted
@@ -42,6 +42,12 @@ def test_a_flag_goes_out_at_once_even_if_the_next_frame_takes_it_back(flag, fiel
     first = bench.hear(bench.frames())[-1]
     flagged, cleared = bench.hear(bench.frames("DBW_PrndReport", **{flag: True}) + bench.frames("DBW_PrndReport"))
     assert (flagged.stamp_ns, bool(getattr(flagged, field)), cleared) == (first.stamp_ns, True, first)
+
+
+def test_reverse_counts_while_two_of_three_reports_say_so():
+    bench, gears = Bench("copark"), {"D": DRIVE, "N": NEUTRAL, "R": REVERSE}
+    heard = [bench.hear(bench.frames(gear=gears[each]))[-1].gear for each in "DRDDRRRNRDD"]
+    assert heard == [gears[each] for each in "DNDDNRRRRDD"]
 
 
 def test_a_bad_frame_is_passed_on_as_a_fault():
