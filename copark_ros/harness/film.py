@@ -9,13 +9,14 @@ import numpy as np
 from copark_ros.core import topics
 from copark_ros.core.geometry import Array
 from copark_ros.core.messages import Mail
+from copark_ros.policy.cache_values import SCALES
 from copark_ros.sim import dynamics
 from copark_ros.sim.cameras import DEFAULT_SIZE
 from copark_ros.sim.car import SimulatedCar
 
 EVERY_NTH_CAMERA_SET = 2
 MOST_POINTS = 800
-SHOWN = (topics.VIEWS, topics.OBSTACLES, topics.STATUS, topics.COMMAND)
+SHOWN = (topics.VIEWS, topics.OBSTACLES, topics.STATUS, topics.COMMAND, topics.CACHE)
 
 
 def _mosaic(four: list[Array]) -> str:
@@ -38,7 +39,7 @@ class Film:
         self._camera_sets += 1
         if self._camera_sets % EVERY_NTH_CAMERA_SET == 0:
             return
-        views, obstacles, status, command = map(self._latest.get, SHOWN)
+        views, obstacles, status, command, cache = map(self._latest.get, SHOWN)
         pictures = [
             cv2.resize(self._latest[topic].pixels, DEFAULT_SIZE, interpolation=cv2.INTER_AREA)
             for topic in topics.IMAGES
@@ -51,6 +52,7 @@ class Film:
                 "movers": [walker.pose for walker in car.walkers],
                 "speed": [float(car.state[dynamics.SPEED]), command.speed_mps if command else 0],
                 "steer": [float(car.state[dynamics.STEER]), command.steer_rad if command else 0],
+                "cache": [round(value, 3) for value in cache.values.values()] if cache else [0] * len(SCALES),
                 "status": status.text if status else "",
                 "points_cm": (100 * obstacles.points[:: 1 + len(obstacles.points) // MOST_POINTS, :2])
                 .round()

@@ -12,6 +12,7 @@ from copark_ros.core.files import InputError
 from copark_ros.harness.film import Film
 from copark_ros.harness.run import Run
 from copark_ros.harness.score import Score, summarise
+from copark_ros.policy.cache_values import SCALES
 from copark_ros.sim.scene import Scene
 
 
@@ -35,7 +36,7 @@ def write_result(path: Path, run: Run) -> None:
 def write_replay(path: Path, name: str, scene: Scene, score: Score, film: Film) -> None:
     local = scene.seen_from(scene.start)
     data = {"scene": local.model_dump(), "hull": local.vehicle.hull, "frames": film.frames}
-    page = pages().get_template("replay.html").render(name=name, score=score, data=data)
+    page = pages().get_template("replay.html").render(name=name, score=score, data=data, cache=list(SCALES))
     path.write_text(page, encoding="utf-8", errors="replace")
 
 

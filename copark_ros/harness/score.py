@@ -24,6 +24,7 @@ class Score:
     duration_s: float
     clearance_m: float
     assisted: bool = False
+    discomfort_mps2: float = 0.0
 
 
 def _gear_changes(run: Run) -> int:
@@ -34,6 +35,18 @@ def _gear_changes(run: Run) -> int:
             legs.append(0.0)
         legs[-1] += travel
     return int(np.count_nonzero(np.diff([leg > 0 for leg in legs if abs(leg) > TWITCH_M])))
+
+
+def discomfort_mps2(run: Run, centre_m: float) -> float:
+    """The root mean square of the level acceleration at the car's middle, weighted by ISO 2631-1's curve Wd."""
+    if len(run.t_s) < 4:
+        return 0.0
+    step_s, (x, y, yaw) = run.t_s[1] - run.t_s[0], np.transpose(run.poses)
+    heading = np.exp(1j * yaw)
+    felt = np.diff(x + 1j * y + centre_m * heading, 2) / step_s**2 / heading[1:-1]
+    s = 1j * np.fft.fftfreq(len(felt), step_s)  # in hertz
+    weight = s**2 / (s**2 + math.sqrt(2) * 0.4 * s + 0.4**2) * (1 + s / 2) / (1 + s / (0.63 * 2) + (s / 2) ** 2)
+    return float(np.linalg.norm(weight * np.fft.fft(felt)) / len(felt))
 
 
 def score(scene: Scene, run: Run) -> Score:
@@ -53,7 +66,7 @@ def score(scene: Scene, run: Run) -> Score:
     else:
         verdict = "parked" if run.t_s[-1] <= scene.time_limit_s else "timeout"
     measures = position_m, heading_deg, _gear_changes(run), run.t_s[-1], run.clearance_m
-    return Score(verdict, run.reason, *measures, run.assisted)
+    return Score(verdict, run.reason, *measures, run.assisted, discomfort_mps2(run, hull[0]))
 
 
 def summarise(scores: list[Score]) -> dict[str, str]:
@@ -71,6 +84,7 @@ def summarise(scores: list[Score]) -> dict[str, str]:
         ("heading", "heading_deg", "{:.2f} deg"),
         ("gear changes", "gear_changes", "{:.2f}"),
         ("time", "duration_s", "{:.1f} s"),
+        ("discomfort", "discomfort_mps2", "{:.2f} m/s2"),
     ):
         row[title] = form.format(np.mean([getattr(each, field) for each in parked])) if parked else "-"
     return row

@@ -1,7 +1,10 @@
+import math
+
+import numpy as np
 import pytest
 
 from copark_ros.harness.run import Run
-from copark_ros.harness.score import score
+from copark_ros.harness.score import discomfort_mps2, score
 
 SLOT = [(4, -1.05), (4, 1.05), (9, 1.05), (9, -1.05)]
 
@@ -25,3 +28,10 @@ def test_verdicts(open_lot, final, claim, clearance, verdict):
 def test_gear_changes_ignore_twitches(open_lot):
     xs = [0, 1, 2, 1.99, 3, 3, 2, 1, 1, 5]
     assert score(open_lot(), Run("parked", "", list(range(10)), [(x, 0, 0) for x in xs])).gear_changes == 2
+
+
+@pytest.mark.parametrize(("hz", "weight"), [(0.25, 0.365), (1, 1.011), (2, 0.890)])
+def test_discomfort_weighs_a_sway_as_the_standards_table_does(hz, weight):
+    t_s = np.arange(4002) / 100
+    run = Run(t_s=list(t_s), poses=[(0, 0.1 * math.sin(math.tau * hz * t), 0) for t in t_s])
+    assert discomfort_mps2(run, 1.4) == pytest.approx(weight * 0.1 * (math.tau * hz) ** 2 / math.sqrt(2), rel=0.01)

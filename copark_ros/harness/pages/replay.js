@@ -46,26 +46,28 @@ function drawTop(index) {
     .forEach(([x, y]) => draw([[x, y], [x + 0.001, y]], { stroke: GREEN, width: 6, closed: false }));
 }
 
-function drawChart(name, limit, index) {
-  const canvas = element(name), pen = canvas.getContext("2d"), { width, height } = canvas;
+function drawChart(id, limit, index, name, shown, behind = []) {
+  const canvas = element(id), pen = canvas.getContext("2d"), { width, height } = canvas;
   const x = (n) => (width * n) / Math.max(1, frames.length - 1), y = (value) => (height / 2) * (1 - value / limit / 1.1);
   pen.clearRect(0, 0, width, height);
   path(pen, [[0, y(0)], [width, y(0)]], { stroke: "#39414d" });
-  [[1, GREY], [0, BLUE]].forEach(([series, stroke]) =>
+  [...behind, [shown, BLUE]].forEach(([series, stroke]) =>
     path(pen, frames.map((frame, n) => [x(n), y(frame[name][series])]), { stroke, width: 3, closed: false }));
   path(pen, [[x(index), 0], [x(index), height]], { stroke: AMBER });
   Object.assign(pen, { fillStyle: "#e4e7ec", font: "24px system-ui" });
-  pen.fillText(frames[index][name][0].toFixed(2), 10, 28);
+  pen.fillText(frames[index][name][shown].toFixed(2), 10, 28);
 }
 
+const cacheLimits = frames[0].cache.map((_, n) => Math.max(0.1, ...frames.map((frame) => Math.abs(frame.cache[n]))));
 const slider = element("time"), button = element("play");
 slider.max = frames.length - 1;
 
 function show() {
   const index = Number(slider.value), frame = frames[index];
   drawTop(index);
-  drawChart("speed", 1.3, index);
-  drawChart("steer", scene.vehicle.max_steer_rad, index);
+  drawChart("speed", 1.3, index, "speed", 0, [[1, GREY]]);
+  drawChart("steer", scene.vehicle.max_steer_rad, index, "steer", 0, [[1, GREY]]);
+  cacheLimits.forEach((limit, n) => drawChart(`cache${n}`, limit, index, "cache", n));
   ["cameras", "views"].forEach((name) => { element(name).src = `data:image/jpeg;base64,${frame[name]}`; });
   element("status").textContent = `${frame.t.toFixed(1)} s, ${frame.status}`;
 }
