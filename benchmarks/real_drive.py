@@ -53,7 +53,6 @@ def fused(log: Path, settings: Settings, witness=lambda *_: None) -> np.ndarray:
         inputs = {topics.IMU: [], topics.CHASSIS: [], topic: [reading]}
         out = fusion.step(reading.stamp_ns, inputs)
         witness("motion_fusion", reading.stamp_ns, inputs, out)
-        witness("can_reader", reading.stamp_ns, {}, inputs)
         for m in out.get(topics.MOTION, ()) if topic == topics.IMU else ():
             rows.append((reading.stamp_ns / SECOND, *m.pose, m.speed_mps, m.yaw_rate_radps, m.steer_rad))
     return np.array(rows)

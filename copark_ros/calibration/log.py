@@ -23,8 +23,7 @@ SIGHT_EVERY_M, MOST_SIGHTS = 0.35, 2000
 
 # What each node's steps are read for.
 HEARD = {
-    "can_reader": (topics.CHASSIS,),
-    "motion_fusion": (topics.IMU, topics.MOTION),
+    "motion_fusion": (topics.IMU, topics.CHASSIS, topics.MOTION),
     "can_writer": (topics.CAN_OUT, topics.DRIVE_OUT),
     "policy": (topics.VIEWS, topics.COLUMNS),
 }

@@ -1,14 +1,23 @@
 """A car with hidden errors parks once, and its bag gives them away."""
 
 import math
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from nav_msgs.msg import Odometry
+from rclpy.serialization import serialize_message
 
 from copark_ros.cli.main import main
+from copark_ros.core import topics
 from copark_ros.core.parameter_file import load_settings
 from copark_ros.harness.run import Conditions, run_scene
+from copark_ros.recording.reader import as_mail, open_recording
 from copark_ros.recording.recorder import lockstep_recording
+from copark_ros.recording.rosbag2 import Bag
+from copark_ros.recording.writer import BagWriter, Description
+from copark_ros.ros.convert import header
+from copark_ros.ros.journal import Entry, Journal
 from copark_ros.sim.disturbances import Disturbances
 from copark_ros.sim.generator import generate
 from copark_ros.stack.lockstep import LockStep
@@ -53,8 +62,26 @@ def test_once_calibrated_the_steering_reads_how_the_car_turns(folder):
     told = replace(HIDDEN, calibrated=load_settings(folder / "vehicle.yaml"))
     trial = Trial(SCENE.seen_from(SCENE.start), told).pick()
     trial.until(lambda: abs(trial.speed_mps) > 0.5).run(0.02)
-    read_rad = [motion.steer_rad for mail in trial.heard[-2:] for motion in mail.get("/copark/motion", ())][-1]
+    read_rad = [motion.steer_rad for mail in trial.heard[-2:] for motion in mail.get(topics.MOTION, ())][-1]
     assert read_rad == pytest.approx(math.atan(2.8 * trial.log[-1].yaw_rate / trial.speed_mps), abs=0.012)
+
+
+def test_a_reference_in_the_bag_gives_the_wheels_scale(folder, tmp_path):
+    """The reference says that the car goes 3 % faster than its wheels do."""
+    recording = open_recording(Bag(folder / "bag"))
+    with closing(BagWriter(tmp_path / "bag", Description(HIDDEN.settings(SCENE)), raw_frames=False)) as writer:
+        journal = Journal(HIDDEN.settings(SCENE), "motion_fusion", raw_frames=False)
+        for step in (each for each in recording.steps() if each.node == "motion_fusion"):
+            inputs, outputs = as_mail(step.inputs), as_mail(step.outputs)
+            noted = journal.note_mail(step.now_ns, inputs, outputs)
+            for motion in outputs[topics.MOTION]:
+                truth = Odometry(header=header(motion.stamp_ns))
+                truth.twist.twist.linear.x, truth.twist.twist.angular.z = 1.03 * motion.speed_mps, motion.yaw_rate_radps
+                noted.inputs.append(Entry("/rtk", "nav_msgs/msg/Odometry", 0, serialize_message(truth)))
+            writer.write(noted)
+    assert main(["calibrate", str(tmp_path / "bag"), "--reference", "rtk", "--out", str(tmp_path)]) == 0
+    chassis = load_settings(tmp_path / "vehicle.yaml").chassis
+    assert (chassis.wheel_scale, chassis.pulse_m) == pytest.approx((1.03, 1.03 * 0.021), rel=0.002)
 
 
 def test_what_is_no_bag_gets_one_line_and_writes_nothing(tmp_path, capsys):

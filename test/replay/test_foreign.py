@@ -11,6 +11,7 @@ from mcap.writer import CompressionType, Writer
 from rclpy.serialization import serialize_message
 
 from copark_ros.cli.main import main
+from copark_ros.core.files import shipped
 from copark_ros.core.lens import ideal_fisheye
 from copark_ros.core.messages import Optics
 from copark_ros.recording.rosbag2 import Bag
@@ -169,3 +170,12 @@ def test_a_missing_file_or_message_is_an_error(replay, tmp_path):
     assert f"of its {len(messages())} messages" in replay(bag)[1]
     (bag / "day_1.db3").unlink()
     assert "day_1.db3: is missing" in replay(bag)[1]
+
+
+def test_calibration_reads_it_too_and_says_what_so_short_a_drive_lacks(tmp_path, capsys):
+    command = ["calibrate", str(foreign_bag(tmp_path / "bag")), "--out", str(tmp_path)]
+    assert main(command) == 2
+    assert "describe its car with --params" in capsys.readouterr().err
+    assert main([*command, "--params", str(shipped("params/vehicle.yaml"))]) == 0
+    said = capsys.readouterr().out
+    assert ("From 4 s" in said, "steering delay, dead band; record some manoeuvres" in said) == (True, True)

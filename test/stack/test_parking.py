@@ -95,7 +95,7 @@ def test_in_a_garage_unlike_the_training_set_it_parks_or_stops_but_never_touches
     scene = generate(5, 0).model_copy(update={"time_limit_s": 40})
 
     def repaint(_time_s, car, _mail):
-        car._disturbances = SimpleNamespace(camera_skew_s=0, spoil=lambda _, pixels: spoil(pixels))
+        car._disturbances = SimpleNamespace(**dict(Disturbances()), spoil=lambda _, pixels: spoil(pixels))
 
     assert score(scene, drive(scene, repaint)).verdict in ("parked", "stopped", "timeout")
 
