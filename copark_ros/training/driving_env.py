@@ -213,7 +213,10 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
     """Carry out one decision. Returns whether the car has arrived."""
     episode, state, cache, queue = b.episode[n], b.state[n], b.cache[n], b.steer_queue[n]
     hull, wanted_rad = (car[0], car[1], car[2]), share_of_lock * car[4]
-    plant = dyn.Plant(car[3], car[4], episode[STEER_GAIN], episode[PEDAL_GAIN], 0.9, episode[SLOPE], episode[DOWNHILL])
+    steer_gain, pedal_gain = episode[STEER_GAIN], episode[PEDAL_GAIN]
+    plant = dyn.Plant(  # Numba fills in no defaults
+        car[3], car[4], steer_gain, pedal_gain, 0.9, episode[SLOPE], episode[DOWNHILL], dyn.DEAD_BAND_OF_LOCK, 0.0
+    )
     count = b.point_count[n]
     xs, ys, errors = b.points[n, 0, :count], b.points[n, 1, :count], b.points[n, 2, :count]
     steer_rad, free_m = sweep.sweep(
