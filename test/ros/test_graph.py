@@ -40,7 +40,8 @@ def test_the_demo_parks_exactly_as_lock_step_does(tmp_path, open_lot, options):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_demo_leaves_no_process(tmp_path, ending):
-    with subprocess.Popen([*COPARK, "demo", "--out", tmp_path], stderr=subprocess.PIPE, text=True) as demo:
+    command = ["env", "--default-signal=INT", *COPARK, "demo", "--out", tmp_path]  # a shell's background job ignores it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as demo:
         next(line for line in demo.stderr if "not ready" in line)
         nodes = [int(pid) for pid in Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()]
         assert len(nodes) == len(GRAPH)
