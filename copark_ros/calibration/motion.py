@@ -113,7 +113,7 @@ def steering(log: Log, settings: Settings, gyro_fit: Fit, scale: float, offset_s
 
     bias = Unknown("gyro bias z", gyro_fit.values["gyro bias z"], 0.05, 1.5e-3, "stand still for ten seconds")
     bias = bias._replace(spread=1e-5, tolerance=math.inf) if bias.name in gyro_fit.found else bias
-    edges = (0.0, *adapter.band_edges_mps, math.inf)
+    edges = (0.0, *adapter.band_edges_mps)
     unknowns = [
         bias,
         Unknown("steering gain", 1.0, 0.2, 0.015, "drive forwards through tight turns"),
@@ -123,7 +123,7 @@ def steering(log: Log, settings: Settings, gyro_fit: Fit, scale: float, offset_s
             Unknown(
                 f"{name} reverse gain", gain, 0.15, 0.02, "reverse through turns" + f" at over {low:g} m/s" * bool(low)
             )
-            for name, gain, low in zip(BANDS, adapter.gains, edges, strict=False)
+            for name, gain, low in zip(BANDS, adapter.gains, edges, strict=True)
         ),
     ]
     return fit(errors, unknowns, 0.004, log.blocks)

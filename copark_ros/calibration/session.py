@@ -12,7 +12,7 @@ from copark_ros.calibration.findings import Finding, calibrate
 from copark_ros.calibration.log import HEARD, MOST_ROWS, STEP_S, Gatherer, Log
 from copark_ros.calibration.revision import Revision, keep
 from copark_ros.core import topics
-from copark_ros.core.files import InputError
+from copark_ros.core.files import InputError, read_yaml
 from copark_ros.core.messages import Mail
 from copark_ros.core.parameter_file import load_settings, settings_from
 from copark_ros.core.settings import Settings
@@ -20,7 +20,7 @@ from copark_ros.harness.report import pages
 from copark_ros.recording.reader import Recording, as_mail, open_recording
 from copark_ros.recording.rosbag2 import Bag
 from copark_ros.replay import foreign
-from copark_ros.replay.session import find_bags
+from copark_ros.replay.session import bags_at
 from copark_ros.ros.convert import stamp_of
 from copark_ros.ros.journal import type_name
 
@@ -30,7 +30,7 @@ MEASURING = {"vehicle", "cameras", "imu", "chassis", "output"}
 
 def _recorded_settings(recording: Recording, folder: Path) -> Settings:
     file = recording.write_parameters(folder)
-    given = Revision(file, folder).content
+    given = read_yaml(file)
     for model in ("model", "hybrid_model"):  # no network runs here, so it need not be on this computer
         given["policy"].pop(model, None)
     return settings_from(given, file, str(recording.bag.path))
@@ -47,7 +47,14 @@ def _references(bag: Bag, topic: str | None) -> Iterator[tuple[int, float, float
             yield stamp_of(odometry), odometry.twist.twist.linear.x, odometry.twist.twist.angular.z
 
 
-def _gather(bag: Bag, settings: Settings, gatherer: Gatherer, remaps: list[str], reference: str | None) -> None:
+def _gather(
+    bag: Bag,
+    recording: Recording | None,
+    settings: Settings,
+    gatherer: Gatherer,
+    remaps: list[str],
+    reference: str | None,
+) -> None:
     references = sorted(_references(bag, reference), reverse=True)
 
     def witness(node: str, now_ns: int, inputs: Mail, outputs: Mail) -> None:
@@ -57,7 +64,7 @@ def _gather(bag: Bag, settings: Settings, gatherer: Gatherer, remaps: list[str],
         if gatherer.is_full:
             raise InputError(f"{bag.path}: that makes over {MOST_ROWS * STEP_S / 60:g} minutes; five are enough")
 
-    if recording := open_recording(bag):
+    if recording:
         for step in (each for each in recording.steps() if each.node in HEARD):
             sides = ([each for each in side if each.topic in HEARD[step.node]] for side in (step.inputs, step.outputs))
             witness(step.node, step.now_ns, *map(as_mail, sides))
@@ -70,11 +77,9 @@ def read_drive(
     path: Path, params: Path | None, remaps: list[str], reference: str | None, scratch: Path
 ) -> tuple[Log, Settings, Path]:
     """The drive, the settings that it was read with, and the parameter file to revise."""
-    opened = [(bag, open_recording(bag)) for bag in map(Bag, find_bags(path) if path.exists() else ())]
+    opened = [(bag, open_recording(bag)) for bag in map(Bag, bags_at(path))]
     # The seconds before a fault repeat the end of another bag.
     opened = [each for each in opened if not (each[1] and each[1].about.get("excerpt"))] or opened
-    if not opened:
-        raise InputError(f"{path}: is no rosbag2; give a bag's folder, an .mcap or .db3 file, or a folder of bags")
     described = []
     for bag, recording in opened:
         if not (recording or params):
@@ -83,8 +88,8 @@ def read_drive(
         if described[-1].model_dump(include=MEASURING) != described[0].model_dump(include=MEASURING):
             raise InputError(f"{bag.path}: has other parameters than {opened[0][0].path}; calibrate from each apart")
     gatherer = Gatherer(described[-1])
-    for bag, _ in opened:
-        _gather(bag, described[-1], gatherer, remaps, reference)
+    for bag, recording in opened:
+        _gather(bag, recording, described[-1], gatherer, remaps, reference)
     if (log := gatherer.log()) is None:
         raise InputError(f"{path}: holds no motion estimate; `copark doctor` shows what the IMU or the bus lacks")
     return log, described[-1], params or scratch / "vehicle.yaml"

@@ -65,6 +65,13 @@ def find_bags(path: Path) -> Iterator[Path]:
             yield from () if inner.name.endswith(BASELINE) or inner.name.startswith(".") else find_bags(inner)
 
 
+def bags_at(path: Path) -> list[Path]:
+    """At least one."""
+    if not (bags := list(find_bags(path)) if path.exists() else []):
+        raise InputError(f"{path}: is no rosbag2; give a bag's folder, an .mcap or .db3 file, or a folder of bags")
+    return bags
+
+
 def _settings_for(recording: Recording, options: Options, scratch: Path) -> tuple[Settings, list[str]]:
     """And what has changed since it was recorded."""
     recorded_file = recording.write_parameters(scratch)
@@ -160,9 +167,7 @@ def _verdicts(path: Path, options: Options) -> Iterator[Verdict]:
     Tolerances(options.tolerances)
     if options.node not in (None, *ORDER):
         raise InputError(f"--node {options.node}: choose from {', '.join(ORDER)}")
-    if not (bags := list(find_bags(path)) if path.exists() else []):
-        raise InputError(f"{path}: is no rosbag2; give a bag's folder, an .mcap or .db3 file, or a folder of bags")
-    for bag in bags:
+    for bag in bags_at(path):
         alone = bag == path
         name = bag.resolve().name if alone else str(bag.relative_to(path))
         try:
