@@ -93,7 +93,7 @@ class Cameras:
             eye = (x, y, z, yaw)
             if each.drawn != (eye, movers):  # a parking car often stands
                 ground = looks.ground, looks.origin, grain(), looks.roughness
-                panorama.draw(faces, *ground, looks.sky, eye, each.panorama)
+                panorama.draw(faces, *ground, looks.sky, eye, each.panorama, looks.gloss)
                 frame = cv2.remap(each.panorama, *each.map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
                 each.frame = cv2.add(cv2.multiply(frame, each.gain, scale=1 / 128), each.bodywork)
                 each.drawn = eye, list(movers)

@@ -12,6 +12,7 @@ from copark_ros.core import topics
 from copark_ros.core.geometry import Array, Pose, rectangle
 from copark_ros.core.messages import MILLISECOND, Buttons, Image, Imu, Mail
 from copark_ros.core.settings import Settings
+from copark_ros.core.vehicle import CAMERAS
 from copark_ros.sim import dynamics as dyn
 from copark_ros.sim import ultrasonics
 from copark_ros.sim.cameras import Cameras, Photographer
@@ -22,6 +23,7 @@ from copark_ros.sim.looks import Looks
 from copark_ros.sim.movers import Walker
 from copark_ros.sim.running_gear import RunningGear
 from copark_ros.sim.scene import Scene, edges_of
+from copark_ros.sim.weather import WeatheredLens
 from copark_ros.vehicle.actuation import GRAVITY_MPS2, Pedals, press
 from copark_ros.vehicle.codec import Values
 from copark_ros.vehicle.profile import WHEEL_PULSES, WHEEL_SPEEDS, WHEELS
@@ -44,8 +46,11 @@ class SimulatedCar:
 
     def __init__(self, scene: Scene, settings: Settings, rng: np.random.Generator, disturbances: Disturbances) -> None:
         car = scene.vehicle
-        looks_rng, self._cameras_rng, self._rng, self._ping_rng, lidars_rng = rng.spawn(5)
-        self._looks = Looks(scene, looks_rng)
+        looks_rng, self._cameras_rng, self._rng, self._ping_rng, lidars_rng, lenses_rng = rng.spawn(6)
+        self._looks, weather = Looks(scene, looks_rng), disturbances.weather
+        self._looks.gloss = weather.gloss
+        lenses = [each.lens for each in settings.cameras.cameras if each.lens]
+        self._lenses = [WeatheredLens(weather, (each.width, each.height), lenses_rng) for each in lenses]
         self._lidars = [SpinningLidar(n, each, car, lidars_rng) for n, each in enumerate(settings.lidars)]
         self._recent_poses = deque([(0.0, 0.0, 0.0)] * (SWEEP_TICKS + 1), SWEEP_TICKS + 1)
         self._scene, self._settings, self._disturbances, self._kit = scene, settings, disturbances, kit(settings)
@@ -142,9 +147,12 @@ class SimulatedCar:
         due = [n for n in range(len(topics.IMAGES)) if (self._ticks - n * skew) % CAMERA_TICKS == 0]
         pose = self._recent_poses[-1 - round(self._disturbances.camera_delay_s / DT_S)]
         frames = self.cameras.capture(pose, [each.pose for each in self.walkers], due) if due else []
-        return {
-            topics.IMAGES[n]: [Image(now_ns, self._disturbances.spoil(n, f))] for n, f in zip(due, frames, strict=True)
-        }
+        return {topics.IMAGES[n]: [Image(now_ns, self._spoilt(n, each))] for n, each in zip(due, frames, strict=True)}
+
+    def _spoilt(self, camera: int, frame: Array) -> Array:
+        if self._disturbances.camera_black in (CAMERAS[camera], "all"):
+            return np.zeros_like(frame)
+        return self._lenses[camera](frame)
 
     def _sweeps(self, now_ns: int) -> Mail:
         if self._ticks % SWEEP_TICKS or not self._lidars:

@@ -3,18 +3,19 @@
 import math
 from typing import Literal
 
-import cv2
-import numpy as np
 from pydantic import Field
 
 from copark_ros.core.files import InputError, Strict, validate
-from copark_ros.core.geometry import Array
-from copark_ros.core.vehicle import CAMERAS, Rig
+from copark_ros.core.vehicle import Rig
+from copark_ros.sim.weather import RAINS, Weather
 
 
 class Disturbances(Strict):
     camera_black: Literal["front", "rear", "left", "right", "all"] | None = None
     gamma: float = Field(default=1.0, ge=0.1, le=3)
+    blur: float = Field(default=0.0, ge=0, le=1)
+    dirt: float = Field(default=0.0, ge=0, le=1)
+    rain: Literal["light", "moderate"] | None = None
     friction: float = Field(default=0.9, ge=0.05, le=1.5)
     steer_gain: float = Field(default=1.0, ge=0.3, le=1.5)
     delay_s: float = Field(default=0.0, ge=0, le=1)
@@ -36,12 +37,9 @@ class Disturbances(Strict):
         tilt_rad = math.radians(self.camera_tilt_deg)
         return Rig(**{name: each.model_copy(update={"pitch_rad": each.pitch_rad + tilt_rad}) for name, each in rig})
 
-    def spoil(self, camera: int, frame: Array) -> Array:
-        if self.camera_black in (CAMERAS[camera], "all"):
-            return np.zeros_like(frame)
-        if self.gamma != 1:
-            return cv2.LUT(frame, (255 * np.linspace(0, 1, 256) ** (1 / self.gamma)).round().astype(np.uint8))
-        return frame
+    @property
+    def weather(self) -> Weather:
+        return Weather(self.gamma, self.blur, self.dirt, RAINS[self.rain] if self.rain else 0.0)
 
 
 def parse_disturbances(given: list[str]) -> Disturbances:

@@ -47,6 +47,8 @@ class Looks:
 
     CONTACT_LIGHT = (50, 150), (110, 230)  # of 255, on the ground under cars and at the foot of other things
 
+    gloss = 0.0  # of the ground, when it is wet
+
     def __init__(self, scene: Scene, rng: np.random.Generator, most_patches: int = 7) -> None:
         self._rng, self._most_patches = rng, most_patches
         sun_bearing, self._sun_reach = rng.uniform(0, math.tau), rng.uniform(0.3, 1.8)

@@ -76,6 +76,21 @@ def _row(rise: float, distance: float, rows: int) -> float:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
+def _mirror(faces: Array, hits: Array, how_far: Array, z: float, sky: Array, shares: Array, colour: Array) -> None:
+    """Add the world upside down to one column, with each row's share of it."""
+    rows = len(shares)
+    for hit in range(len(hits)):
+        face, distance = faces[hits[hit]], how_far[hit]
+        for row in range(round(_row(-face[BOTTOM] - z, distance, rows)), round(_row(-face[TOP] - z, distance, rows))):
+            for c in range(3):
+                colour[row, c] += shares[row] * face[RED + c]
+            shares[row] = 0
+    for row in range(rows):
+        for c in range(3):
+            colour[row, c] += shares[row] * sky[c]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
 def draw(
     faces: Array,
     ground: Array,
@@ -85,8 +100,12 @@ def draw(
     sky: Array,
     eye: tuple[float, float, float, float],
     out: Array,
+    gloss: float = 0.0,
 ) -> None:
-    """Fill `out`, indexed (bearing from left to right, elevation from the top, colour), from `eye` (x, y, z, yaw)."""
+    """Fill `out`, indexed (bearing from left to right, elevation from the top, colour), from `eye` (x, y, z, yaw).
+
+    `gloss` is how much the ground mirrors at a grazing angle.
+    """
     x, y, z, yaw = eye
     columns, rows = out.shape[:2]
     bearings = yaw + HALF_SPAN_RAD * (1 - (2 * np.arange(columns) + 1) / columns)
@@ -97,6 +116,7 @@ def draw(
     fade = (roughness / (1 + 0.15 * reach * reach)).astype(f32)
     counts, which, how_far = _intersect(faces, x, y, yaw, cos, sin)
     colour, bare = np.empty((rows, 3), f32), np.empty(rows, f32)
+    mirrored = (gloss * (slopes < 0) * (0.3 + 0.7 / (1 + 2 * slopes * slopes))).astype(f32)
     texels, mask = ground.reshape(-1), GRAIN_PX - 1
     for k in range(columns):
         colour[:], bare[:] = 0, 1
@@ -125,6 +145,9 @@ def draw(
                     share *= f32(tone) + rough * grain[across, int(slopes[row] * distance * GRAIN_PX_PER_M) & mask]
                     for c in range(3):
                         colour[row, c] += share * f32(face[tint + c])
+        if gloss:
+            _mirror(faces, which[k, : counts[k]], how_far[k], z, sky, mirrored * bare, colour)
+            bare *= 1 - mirrored
         u0, v0 = f32((x - origin[0]) * GROUND_PX_PER_M - 0.5), f32((y - origin[1]) * GROUND_PX_PER_M - 0.5)
         du, dv = f32(cos[k] * GROUND_PX_PER_M), f32(sin[k] * GROUND_PX_PER_M)
         for row in range(rows):

@@ -84,7 +84,16 @@ TIGHTEN = replace(
 )
 # With a GPU, both seeing networks can meet many more pictures than two cores show them in a day.
 MASTER = replace(
-    HARDEN, name="master", steps=72_000, batch=1024, rate=2e-3, pool_shards=1200, steps_per_shard=45, kept_share=0.7
+    HARDEN,
+    name="master",
+    steps=72_000,
+    batch=1024,
+    rate=2e-3,
+    pool_shards=1200,
+    steps_per_shard=45,
+    wild_share=0.3,
+    foul_share=0.25,
+    kept_share=0.7,
 )
 MASTER_SLOTS = replace(SLOTS, name="master-slots", steps=13_000, batch=128, pool_shards=500, steps_per_shard=18)
 MOST_SHARE_WITHOUT_GPU = 0.01

@@ -24,6 +24,7 @@ LABEL_SPREAD_BINS = 0.55
 class SeeingSettings(Lessons):
     most_patches: int = 7  # painted on the ground of a scene
     wild_share: float = 0.0  # of the scenes
+    foul_share: float = 0.0  # of the other scenes
     kept_share: float = 1.0  # of each shard: mostly the views that the network gets most wrong
 
 
@@ -31,7 +32,7 @@ def shard(settings: SeeingSettings, number: int, poses: PoseSource) -> Samples:
     name = f"{settings.name}-{settings.seed}-{number}"
     seed = zlib.crc32(name.encode())
     scenes = [training_scene(name, index, settings.own_scenes) for index in range(settings.shard_scenes)]
-    return render(scenes, poses(scenes, seed), seed, settings.most_patches, settings.wild_share)
+    return render(scenes, poses(scenes, seed), seed, settings.most_patches, settings.wild_share, settings.foul_share)
 
 
 def _from_body_m(ranges: Tensor, mounting: Tensor) -> Tensor:

@@ -12,10 +12,11 @@ from copark_ros.core.vehicle import Camera, Rig, surround_rig
 from copark_ros.policy.interface import body
 from copark_ros.sensing import view
 from copark_ros.sensing.resample import Resampler
-from copark_ros.sim.cameras import Cameras, lens_of
+from copark_ros.sim.cameras import DEFAULT_SIZE, Cameras, lens_of
 from copark_ros.sim.looks import Looks
 from copark_ros.sim.measure import cast, clearance_at, into_frame
 from copark_ros.sim.scene import Obstacle, Scene
+from copark_ros.sim.weather import Weather, WeatheredLens
 from copark_ros.sim.wild_looks import WildLooks
 from copark_ros.training.driving_env import seed_kernels, wander
 from copark_ros.training.spoiling import spoil
@@ -90,10 +91,25 @@ def _refitted(camera: Camera, rng: random.Random) -> Camera:
     return _remounted(camera, rng).model_copy(update=changes)
 
 
+def _foul(rng: random.Random) -> Weather:
+    """One kind, of up to a third more than a hard case."""
+    kind, strength = rng.choice(("gamma", "blur", "dirt", "rain", "rain")), rng.uniform(0.1, 1.3)
+    hard = {"gamma": 0.4**strength, "blur": 0.5 * strength, "dirt": 0.3 * strength, "rain": 0.2 * strength}
+    return Weather(**{kind: hard[kind]})
+
+
 def render(
-    scenes: list[Scene], poses: list[list[Pose]], seed: int, most_patches: int = 7, wild_share: float = 0.0
+    scenes: list[Scene],
+    poses: list[list[Pose]],
+    seed: int,
+    most_patches: int = 7,
+    wild_share: float = 0.0,
+    foul_share: float = 0.0,
 ) -> Samples:
-    """`wild_share` of the scenes look nothing like the simulator's usual ones, and are seen through other cameras."""
+    """`wild_share` of the scenes look nothing like the simulator's usual ones, and are seen through other cameras.
+
+    `foul_share` of the rest are dark, blurred, or seen through dirt or rain.
+    """
     rng, plain_rng = np.random.default_rng(seed), random.Random(seed)
     views, mounting, ranges = [], [], []
     for plain, at in zip(scenes, poses, strict=True):
@@ -102,6 +118,8 @@ def render(
         if plain_rng.random() < (0.6 if wild else 0.25):
             rig = Rig(**{name: (_refitted if wild else _remounted)(camera, plain_rng) for name, camera in rig})
         looks = WildLooks(scene, rng) if wild else Looks(scene, rng, most_patches)
+        weather = _foul(plain_rng) if foul_share and not wild and plain_rng.random() < foul_share else Weather()
+        looks.gloss, lenses = weather.gloss, [WeatheredLens(weather, DEFAULT_SIZE, rng) for _ in rig.cameras]
         cameras, edges = Cameras(scene.vehicle, rig, looks, rng), looks.edges
         spoilt_share = 0.8 if wild else wild_share / 3
         resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(rig.cameras)]
@@ -113,6 +131,6 @@ def render(
                 mounting.append((z, n < 2))
                 ranges.append(np.empty(view.COLUMNS, np.float32))
                 cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[-1])
-                seen = resamplers[n](frame)
+                seen = resamplers[n](lenses[n](frame))
                 views.append(spoil(seen, ranges[-1], z, rng) if rng.random() < spoilt_share else seen)
     return Samples(np.array(views), np.array(mounting, np.float32), np.array(ranges))
