@@ -29,6 +29,7 @@ from copark_ros.sensing import slot_fit, slots, view
 from copark_ros.sensing.gaps import gaps
 from copark_ros.sensing.grid import FREE
 from copark_ros.sensing.mosaic import PICTURE_PX, Mosaic
+from copark_ros.sensing.rows import Corners, rows
 from copark_ros.sensing.slot_fit import PRESENT_M, Fit, Shape
 
 FRESH_NS, REPORT_NS = 250 * MILLISECOND, 190 * MILLISECOND
@@ -77,6 +78,11 @@ def _same(one: Pose, other: Pose) -> bool:
     return max(abs(x), abs(y)) < SAME_M and abs(math.sin(turn)) < SAME_RAD
 
 
+def _placed(car: Pose, in_picture: complex, yaw_rad: float = 0.0) -> Pose:
+    at = (1 + 1j) * PICTURE_PX * slots.PIXEL_M / 2 - in_picture
+    return compose(car, (at.imag, at.real, yaw_rad))
+
+
 class SlotTracker:
     def __init__(self, settings: Settings) -> None:
         self._hull, self._sees = settings.vehicle.hull, settings.policy.sensors == "camera"
@@ -98,6 +104,7 @@ class SlotTracker:
         self._outline, self._grid = Outline(NEVER_NS, np.empty((0, 6))), Grid(NEVER_NS, (0, 0), np.full((1, 1), -1))
         self._looked_at = self._guessed_at = self._searched_at = (math.inf, 0.0, 0.0)
         self._views: Views | None = None
+        self._corners = Corners()
         self._looks, self._trail = 0, deque[Pose](maxlen=100)
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
@@ -131,8 +138,11 @@ class SlotTracker:
         if self._is_due(self._guessed_at, car, GUESS_M):
             self._guessed_at = car
             seen_from = compose(self._motion.pose_at(views.stamp_ns), (self._hull[0], 0.0, 0.0))
-            for slot in self.finder(self._mosaic.picture(views.pixels), slots.PIXEL_M):
+            found, corners = self.finder.look(self._mosaic.picture(views.pixels), slots.PIXEL_M)
+            for slot in found:
                 self._take_guess(slot, seen_from)
+            for corner in corners:
+                self._corners.add(complex(*_placed(seen_from, corner.at)[:2]), corner.score)
 
     def _take_guess(self, slot: slots.Slot, car: Pose) -> None:
         """Between slanted lines, the slot is the rectangle that begins at the deeper corner."""
@@ -140,9 +150,9 @@ class SlotTracker:
         parallel = entrance.imag > slots.PARALLEL_M[0]
         shape = self._parallel if parallel else self._bay
         depth_m = abs(entrance.real) / 2 + (shape.widths if parallel else shape.lengths)[1] / 2
-        middle = (slot.left + slot.right) / 2 + depth_m * slot.inward - (1 + 1j) * PICTURE_PX * slots.PIXEL_M / 2
+        middle = (slot.left + slot.right) / 2 + depth_m * slot.inward
         yaw = math.atan2(-slot.inward.real, -slot.inward.imag) + parallel * math.pi / 2
-        self._add(_Track(compose(car, (-middle.imag, -middle.real, yaw)), shape, parallel))
+        self._add(_Track(_placed(car, middle, yaw), shape, parallel))
 
     def _seek_gaps(self, car: Pose) -> None:
         self._searched_at = car
@@ -255,6 +265,26 @@ class SlotTracker:
                 place = place._replace(use=self._use(place))
                 is_gap = place.use == Use.FREE and not any(map(place.holds, self._trail))
                 places += [place] * bool(aimed or marked or is_gap)
+        return self._in_rows(places) if self._trail else places
+
+    def _in_rows(self, places: list[Place]) -> list[Place]:
+        """The goal's own lines are seen from nearest, so its row only says where along them it lies."""
+        trail, goal = np.array(self._trail) @ (1, 1j, 0), places[: any(each.sure for each in self._aimed)]
+        bays = [each for each in places if each.marked and not each.parallel]
+        for row, members, wrong in rows(bays, self._corners, trail):
+            for number in wrong:
+                old, new = members[number], row.bay(number)
+                if old in goal:
+                    x, y, _ = compose(old.pose, (relative(old.pose, new.pose)[0], 0.0, 0.0))
+                    new = old._replace(x_m=x, y_m=y, half_length_m=new.half_length_m)
+                places[places.index(old)] = new._replace(use=self._use(new))
+            for number in (n for n in range(min(members) - 1, max(members) + 2) if n not in members):
+                new, ends = row.bay(number), row.corners(number)
+                new = new._replace(use=self._use(new))
+                passed = np.abs(ends[:, None] - trail).min(axis=1).max() < PASSED_M
+                shown = self._corners.glimpsed(ends) or (new.use == Use.TAKEN and passed)
+                if shown and not any(each.marked and each.overlaps(new) for each in places):
+                    places = [*(each for each in places if each in goal or not each.overlaps(new)), new]
         return places
 
     def _use(self, place: Place) -> Use:

@@ -112,6 +112,9 @@ class SlotFinder:
         return cells
 
     def __call__(self, picture: Array, metres_per_pixel: float) -> list[Slot]:
+        return self.look(picture, metres_per_pixel)[0]
+
+    def look(self, picture: Array, metres_per_pixel: float) -> tuple[list[Slot], list[Corner]]:
         """`picture` is RGB."""
         scale, (height_m, width_m) = metres_per_pixel / PIXEL_M, np.multiply(picture.shape[:2], metres_per_pixel)
         small = cv2.resize(
@@ -120,7 +123,10 @@ class SlotFinder:
         small = cv2.convertScaleAbs(small, alpha=max(1.0, DARKEST / (float(small.mean()) + 1e-3)))
         below, beside = (-side % (2 * CELL_PX) for side in small.shape[:2])
         padded = cv2.copyMakeBorder(small, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=cv2.mean(small))
-        slots = read_slots(np.mean([self._mirrored(padded, *ways) for ways in self._ways], axis=0))
+        cells = np.mean([self._mirrored(padded, *ways) for ways in self._ways], axis=0)
         # Far from the car the network cannot tell a slot's back from its entrance.
-        slots = [s for s in slots if ((complex(width_m, height_m) / 2 - s.left) / s.inward).real < DEEPEST_M]
-        return [s for s in slots if all(0 <= at.real <= width_m and 0 <= at.imag <= height_m for at in s[:2])]
+        slots = [
+            s for s in read_slots(cells) if ((complex(width_m, height_m) / 2 - s.left) / s.inward).real < DEEPEST_M
+        ]
+        inside = [s for s in slots if all(0 <= at.real <= width_m and 0 <= at.imag <= height_m for at in s[:2])]
+        return inside, _corners(cells)
