@@ -78,7 +78,7 @@ class CoParkDistribution(Distribution):
 setup(
     license="Apache-2.0",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={PACKAGE: ["**/*.onnx", "**/*.html", "**/*.js", "**/*.css"]},
+    package_data={PACKAGE: ["**/*.onnx", "**/*.npz", "**/*.html", "**/*.js", "**/*.css"]},
     include_package_data=False,
     data_files=data_files(),
     setup_requires=build_requirements() if LISTS_BUILD_REQUIREMENTS else [],

@@ -78,15 +78,25 @@ chassis:
   steer_delay_s: 0.15       # from a command until the wheel starts to turn
 
 adapter:
+  enabled: true             # with false, only the damping is left
+  damping: true             # of reverse steering, in the last metre
   band_edges_mps: [0.83, 2.22]  # between the three speed bands
   gains: [1.0, 1.0, 1.0]    # on reverse steering in each band; refined while driving, by up to 25 %
+  # knot_gains: [1.0, 1.0, 1.0]   # and at 15 %, 50 % and all of the lock, from `copark calibrate`
+  load_kg: 0                # without knot_gains, a network makes them from the car's size and these three
+  tyre_pressure: 1.0        # as a share of the right one
+  backlash_deg: 0.0         # play at the road wheels
   dead_band_deg: 1.5        # at the steering wheel
+  dead_band_map: [[0.0, 1.0]]   # pairs of a share of the lock and a multiple of that, joined by lines
 
 policy:
   name: auto                # or copark, planner, hybrid
   sensors: camera           # or lidar
   tracker: rear_wheel       # or pure_pursuit
   max_speed_mps: 1.2        # 0.3 to 1.2
+  careful_speed_mps: 0.8    # the limit in a narrow place or on a slope:
+  narrow_m: 0.8             #   something is this near on both sides,
+  steep_deg: 5.0            #   or the car is pitched this much
   # model: run/copark.onnx  # default: the shipped weights
   # hybrid_model: run/hybrid.onnx
   # vision_checked: v0123456789abcde   # from `copark doctor --vision`

@@ -51,8 +51,10 @@ def _wheels(log: Log, settings: Settings, gyro_bias: Any) -> Iterator[Finding]:
 
 
 def _steering(fit: Fit, settings: Settings) -> Finding:
-    reverse_gains = [f"{name} reverse gain" for name in motion.BANDS]
-    finding = _finding("Yaw rate from the steering", "rad/s", fit, {"adapter.gains": reverse_gains})
+    finding = Finding("Yaw rate from the steering", "rad/s", fit, {})
+    if fit.helps and fit.found & {*motion.KNOT_GAINS, *motion.BAND_GAINS}:
+        finding.changes["adapter.knot_gains"] = [fit.values[name] for name in motion.KNOT_GAINS]
+        finding.changes["adapter.gains"] = [1.0, *(fit.values[name] for name in motion.BAND_GAINS)]
     if fit.helps and fit.found & {"steering gain", "steering bias"}:
         chassis, gain = settings.chassis, fit.values["steering gain"]
         per_degree = gain * settings.vehicle.max_steer_rad / chassis.steering_wheel_lock_deg

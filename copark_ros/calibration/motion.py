@@ -6,13 +6,15 @@ import numpy as np
 
 from copark_ros.calibration.fitting import Fit, Unknown, fit
 from copark_ros.calibration.log import BLOCK_ROWS, STEP_S, Log, later
+from copark_ros.control.reverse_maps import corners, gains_of
 from copark_ros.core.geometry import Array
-from copark_ros.core.settings import Settings
+from copark_ros.core.settings import KNOTS, Settings
 from copark_ros.sensing.plausibility import PARKING_MPS
 from copark_ros.vehicle.actuation import GRAVITY_MPS2
 
 AXES = "xyz"
-BANDS = ("slow", "middle", "fast")
+KNOT_GAINS = [f"reverse gain at {knot:.0%} of the lock" for knot in KNOTS]
+BAND_GAINS = ["middle reverse gain", "fast reverse gain"]  # over the slow band's
 LEAST_TURN_RAD = 0.7
 
 
@@ -103,27 +105,30 @@ def accelerometer(log: Log, settings: Settings, gyro_bias: Array, scale: float, 
 def steering(log: Log, settings: Settings, gyro_fit: Fit, scale: float, offset_s: float) -> Fit:
     """How the car turns for each reading of the steering. Its errors are of the yaw rate."""
     speed_mps, adapter = scale * log.wheels_mps, settings.adapter
-    turn_radps = later(log.gyro_radps[:, 2], offset_s)
-    reversing = 2 + np.searchsorted(adapter.band_edges_mps, -speed_mps, "right")
-    band = np.where(speed_mps < 0, reversing, speed_mps > PARKING_MPS)
+    turn_radps, gains = later(log.gyro_radps[:, 2], offset_s), gains_of(settings)
+    band = np.where(speed_mps < 0, np.searchsorted(adapter.band_edges_mps, -speed_mps, "right"), -1)
 
-    def errors(bias: float, gain: float, offset_rad: float, *band_gains: float) -> Array:
-        wheel_rad = (gain * log.steer_rad + offset_rad) / np.array([1.0, *band_gains])[band]
+    def errors(bias: float, gain: float, offset_rad: float, cruising: float, *reversing: float) -> Array:
+        wheel_rad = (gain * log.steer_rad + offset_rad) / np.where(speed_mps > PARKING_MPS, cruising, 1)
+        for n, row in enumerate(np.outer([1.0, *reversing[len(KNOTS) :]], reversing[: len(KNOTS)])):
+            wanted, commanded = corners(row, gain * settings.vehicle.max_steer_rad)
+            wheel_rad[band == n] = np.interp(wheel_rad[band == n], commanded, wanted)
         return speed_mps * np.tan(wheel_rad) / settings.vehicle.wheelbase_m + bias - turn_radps
 
     bias = Unknown("gyro bias z", gyro_fit.values["gyro bias z"], 0.05, 1.5e-3, "stand still for ten seconds")
     bias = bias._replace(spread=1e-5, tolerance=math.inf) if bias.name in gyro_fit.found else bias
-    edges = (0.0, *adapter.band_edges_mps)
     unknowns = [
         bias,
         Unknown("steering gain", 1.0, 0.2, 0.015, "drive forwards through tight turns"),
         Unknown("steering bias", 0.0, 0.03, 0.003, "drive straight, and turn both ways"),
         Unknown("cruising gain", 1.0, 0.5),  # tyres slip at speed, which says nothing of parking
         *(
-            Unknown(
-                f"{name} reverse gain", gain, 0.15, 0.02, "reverse through turns" + f" at over {low:g} m/s" * bool(low)
-            )
-            for name, gain, low in zip(BANDS, adapter.gains, edges, strict=True)
+            Unknown(name, gain, 0.2, 0.02 / knot**0.5, "reverse through gentle and tight turns")
+            for name, gain, knot in zip(KNOT_GAINS, gains[0], KNOTS, strict=True)
+        ),
+        *(
+            Unknown(name, row[-1] / gains[0, -1], 0.05, 0.02, f"reverse through turns at over {low:g} m/s")
+            for name, row, low in zip(BAND_GAINS, gains[1:], adapter.band_edges_mps, strict=True)
         ),
     ]
     return fit(errors, unknowns, 0.004, log.blocks)

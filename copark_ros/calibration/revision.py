@@ -31,6 +31,8 @@ def keep(path: Path, content: bytes) -> Path | None:
 
 
 def _rounded(value: Any) -> Any:
+    if isinstance(value, str):
+        return value
     return [_rounded(each) for each in value] if isinstance(value, list | tuple) else float(f"{value:.5g}")
 
 

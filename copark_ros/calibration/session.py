@@ -26,6 +26,7 @@ from copark_ros.ros.journal import type_name
 
 # The sections that decide what a bag's readings mean.
 MEASURING = {"vehicle", "cameras", "imu", "chassis", "output"}
+REFRESHED = "normalised.onnx"
 
 
 def _recorded_settings(recording: Recording, folder: Path) -> Settings:
@@ -96,6 +97,8 @@ def read_drive(
 
 
 def _shown(value: Any) -> str:
+    if value is None:
+        return "none"
     return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list | tuple) else f"{value + 0.0:.5g}"
 
 
@@ -114,7 +117,19 @@ def _row(finding: Finding, revision: Revision) -> dict[str, Any]:
     }
 
 
-def calibrate_bags(path: Path, out: Path, params: Path | None, remaps: list[str], reference: str | None) -> list[str]:
+def _refreshed(path: Path, log: Log, revision: Revision) -> bytes:
+    from copark_ros.calibration.normalising import refreshed  # the renderer is slow to load
+
+    if not log.sights:
+        raise InputError(f"{path}: holds no camera views of a moving car; leave out --normalise")
+    model = refreshed(revision.settings.policy.model, [each.pixels for each in log.sights])
+    revision.change({"policy.model": REFRESHED})
+    return model
+
+
+def calibrate_bags(
+    path: Path, out: Path, params: Path | None, remaps: list[str], reference: str | None, normalise: bool = False
+) -> list[str]:
     """Returns the report's lines."""
     if params:
         load_settings(params)  # its error comes before the long read
@@ -127,7 +142,10 @@ def calibrate_bags(path: Path, out: Path, params: Path | None, remaps: list[str]
         notes = [
             f"From {log.seconds:.0f} s of driving. The errors, before and after, are on parts that were held back."
         ]
-        if revision.settings.policy.vision_checked and {"vehicle", "cameras"} & revision.sections:
+        if normalise:
+            beside[REFRESHED] = _refreshed(path, log, revision)
+            notes.append(f"{REFRESHED} has vision's statistics from {len(log.sights)} sets of views.")
+        if revision.settings.policy.vision_checked and {"vehicle", "cameras", "policy"} & revision.sections:
             notes.append("The check of vision no longer holds; run `copark doctor --vision` again.")
     report = pages().get_template("calibration.html").render(rows=rows, notes=notes)
     out.mkdir(parents=True, exist_ok=True)

@@ -130,6 +130,16 @@ def run_scenes(args: Namespace) -> int:
     return 0
 
 
+def _train_adapter(args: Namespace) -> int:
+    if args.model or args.scenes:
+        raise InputError("the adapter trains only on its own cars; leave out --from and --scenes")
+    from copark_ros.training.adapting import train_adapter
+
+    args.out.mkdir(parents=True, exist_ok=True)
+    print(train_adapter(args.out / "adapter.npz", args.share, args.seed))
+    return 0
+
+
 def run_train(args: Namespace) -> int:
     if not (math.isfinite(args.share) and args.share > 0):
         raise InputError(f"--share {args.share}: give a number above 0")
@@ -137,6 +147,8 @@ def run_train(args: Namespace) -> int:
         raise InputError("--scenes: the slot finder trains only on its own car parks; leave that out")
     if args.from_bags and (args.stage != "all" or args.scenes):
         raise InputError("--from-bags trains vision alone, on those bags; leave out the stage and --scenes")
+    if args.stage == "adapter":
+        return _train_adapter(args)
     if not importlib.util.find_spec("torch"):
         raise InputError("training needs PyTorch; run `uv run --extra train copark train ...`")
     from copark_ros.core.settings import SHIPPED_MODEL
@@ -153,8 +165,8 @@ def run_train(args: Namespace) -> int:
         recipe.run_hybrid(args.out, args.share, args.seed, own)
     elif args.stage.endswith("slots") and not args.model:
         recipe.run_slots(args.out, args.share, args.seed, master=args.stage != "slots")
-    elif args.stage == "master":
-        recipe.run_master(args.model or SHIPPED_MODEL, args.out, args.share, args.seed, own)
+    elif args.stage in ("master", "outcome"):
+        recipe.retrain_half(args.model or SHIPPED_MODEL, args.stage, args.out, args.share, args.seed, own)
     elif args.model:
         recipe.carry_on(args.model, args.stage, args.out, args.share, args.seed, own)
     elif args.stage == "all":
@@ -183,7 +195,7 @@ def run_doctor(args: Namespace) -> int:
 def run_calibrate(args: Namespace) -> int:
     from copark_ros.calibration.session import calibrate_bags
 
-    print("\n".join(calibrate_bags(args.bags, args.out, args.params, args.remap, args.reference)))
+    print("\n".join(calibrate_bags(args.bags, args.out, args.params, args.remap, args.reference, args.normalise)))
     return 0
 
 

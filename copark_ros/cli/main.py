@@ -121,7 +121,9 @@ def _parser() -> argparse.ArgumentParser:
 
     train = command("train", "train the policy from nothing, or resume", seeded)
     stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "harden", "export", "hybrid", "slots"]
-    train.add_argument("stage", nargs="?", default="all", choices=[*stages, "master", "master-slots"])
+    train.add_argument(
+        "stage", nargs="?", default="all", choices=[*stages, "adapter", "outcome", "master", "master-slots"]
+    )
     train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
     train.add_argument("--from-bags", type=Path, metavar="BAGS", help="fine-tune vision on a folder of recordings")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")
@@ -141,6 +143,7 @@ def _parser() -> argparse.ArgumentParser:
     calibrate = command("calibrate", "fit a car's parameters to its recordings")
     calibrate.add_argument("bags", type=Path, metavar="BAG", help="a rosbag2, or a folder of them")
     calibrate.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the parameters and the report")
+    calibrate.add_argument("--normalise", action="store_true", help="also refresh vision's normalisation statistics")
     calibrate.add_argument("--params", type=Path, metavar="FILE", help="the file to revise; default: the recorded one")
     calibrate.add_argument("--remap", action="append", default=[], metavar="OURS:=THEIRS", help="as for replay")
     calibrate.add_argument("--reference", metavar="TOPIC", help="a nav_msgs/Odometry in the bag, with the true motion")

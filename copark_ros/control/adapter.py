@@ -3,27 +3,31 @@
 import math
 from bisect import bisect
 
+import numpy as np
+
 from copark_ros.control.approach import DAMPING_ZONE_M, damping
+from copark_ros.control.reverse_maps import corners, gains_of
 from copark_ros.core import topics
 from copark_ros.core.geometry import relative
 from copark_ros.core.messages import NEVER_NS, SECOND, Drive, Mail, Motion, Status, newest
 from copark_ros.core.settings import Settings
 
-PRIOR_RAD2_M = 0.1  # the configured gain counts as this much evidence: about a quarter of a metre at full lock
+PRIOR_RAD2_M = 0.1  # the map counts as this much evidence: about a quarter of a metre at full lock
 MEMORY_RAD2_M = 3.0
 MAX_CORRECTION = 1.25
 LEARN_ABOVE_MPS = 0.2
 
 
 class KinematicAdapter:
-    """For each speed band, learns how much steering gives the turn that was asked for, from the gyro."""
+    """Each speed band has a map. From the gyro it learns by how much that has drifted."""
 
     def __init__(self, settings: Settings) -> None:
-        self._vehicle, self._settings = settings.vehicle, settings.adapter
-        lock = settings.vehicle.max_steer_rad / settings.chassis.steering_wheel_lock_deg
-        self._dead_band_rad = settings.adapter.dead_band_deg * lock
-        self._response = [1 / gain for gain in settings.adapter.gains]
-        self._evidence = [PRIOR_RAD2_M] * len(self._response)
+        self._vehicle, self._settings, lock = settings.vehicle, settings.adapter, settings.vehicle.max_steer_rad
+        dead_band_rad = settings.adapter.dead_band_deg * lock / settings.chassis.steering_wheel_lock_deg
+        self._dead_bands = np.multiply(settings.adapter.dead_band_map, (lock, dead_band_rad)).T
+        self._maps = [corners(gains, lock) for gains in gains_of(settings)]
+        self._response = [1.0] * len(self._maps)  # the turn that the car makes, over the map's
+        self._evidence = [PRIOR_RAD2_M] * len(self._maps)
         self._motion, self._status = Motion(NEVER_NS), Status(NEVER_NS)
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
@@ -41,21 +45,27 @@ class KinematicAdapter:
             return
         band, metres = self._band(motion.speed_mps), -motion.speed_mps * dt_s
         effective_rad = math.atan(self._vehicle.wheelbase_m * motion.yaw_rate_radps / motion.speed_mps)
-        self._evidence[band] = min(MEMORY_RAD2_M, self._evidence[band] + motion.steer_rad**2 * metres)
-        surprise = effective_rad - self._response[band] * motion.steer_rad
-        response = self._response[band] + surprise * motion.steer_rad * metres / self._evidence[band]
-        configured = 1 / self._settings.gains[band]
-        self._response[band] = min(configured * MAX_CORRECTION, max(configured / MAX_CORRECTION, response))
+        wanted, commanded = self._maps[band]
+        mapped_rad = float(np.interp(motion.steer_rad, commanded, wanted))
+        self._evidence[band] = min(MEMORY_RAD2_M, self._evidence[band] + mapped_rad**2 * metres)
+        surprise = effective_rad - self._response[band] * mapped_rad
+        response = self._response[band] + surprise * mapped_rad * metres / self._evidence[band]
+        self._response[band] = min(MAX_CORRECTION, max(1 / MAX_CORRECTION, response))
 
     def _adapt(self, command: Drive) -> Drive:
         motion, lock = self._motion, self._vehicle.max_steer_rad
         # An out-of-range command goes on as it is, for the writer to refuse.
         if not (command.speed_mps < 0 and abs(command.steer_rad) < lock + 1e-3):
             return command
-        steer_rad = command.steer_rad / self._response[self._band(motion.speed_mps)]
-        along, lateral, _ = relative(self._status.goal, motion.pose)
-        if self._status.has_goal and not self._status.stage and abs(along) < DAMPING_ZONE_M:  # a path does not weave
+        steer_rad, status = command.steer_rad, self._status
+        along, lateral, _ = relative(status.goal, motion.pose)
+        # A path does not weave.
+        if self._settings.damping and status.has_goal and not status.stage and abs(along) < DAMPING_ZONE_M:
             steer_rad *= damping(motion.speed_mps, lateral)
-        # The servo stops a dead band short of its command, so ask for that much more.
-        steer_rad += min(self._dead_band_rad, max(-self._dead_band_rad, steer_rad - motion.steer_rad))
+        if self._settings.enabled:
+            band = self._band(motion.speed_mps)
+            steer_rad = float(np.interp(steer_rad / self._response[band], *self._maps[band]))
+            # The servo stops a dead band short of its command, so ask for that much more.
+            dead_band_rad = float(np.interp(abs(steer_rad), *self._dead_bands))
+            steer_rad += min(dead_band_rad, max(-dead_band_rad, steer_rad - motion.steer_rad))
         return Drive(command.stamp_ns, min(lock, max(-lock, steer_rad)), command.speed_mps).rounded()

@@ -13,6 +13,7 @@ Hull = tuple[float, float, float]  # centre ahead of the rear axle, half length,
 HULL_RAYS = 48
 FRONT_RAYS = (21, 22, 23, 45, 46, 47)
 REAR_RAYS = (0, 1, 2, 24, 25, 26)
+LEFT_RAYS, RIGHT_RAYS = slice(7, 17), slice(31, 41)
 RAY_RANGE_M = 5.0
 
 

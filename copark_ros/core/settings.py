@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from itertools import pairwise
+from operator import mul
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,8 +16,10 @@ from copark_ros.core.vehicle import Angle, Offset, Rig, Topic, Vehicle, surround
 SHIPPED_MODEL = Path(__file__).resolve().parents[1] / "policy" / "copark.onnx"
 SHIPPED_HYBRID_MODEL = SHIPPED_MODEL.with_name("hybrid.onnx")
 MAX_RANGE_SENSORS, MAX_LIDARS = 32, 6
+KNOTS = (0.15, 0.5, 1.0)  # of the adapter's maps, as shares of full lock
 
-Gain = Annotated[float, Field(ge=0.7, le=1.4)]
+Gain = Annotated[float, Field(ge=0.4, le=1.6)]
+Share = Annotated[float, Field(ge=0, le=1)]
 GyroBias = Annotated[float, Field(ge=-0.2, le=0.2)]
 AccelBias = Annotated[float, Field(ge=-1, le=1)]
 Button = Annotated[int, Field(ge=0, le=63)]
@@ -93,14 +97,27 @@ class Lidar(Strict):
 
 
 class AdapterSettings(Strict):
+    enabled: bool = True
+    damping: bool = True
     band_edges_mps: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] = (0.83, 2.22)
     gains: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.0)
+    knot_gains: tuple[Gain, Gain, Gain] | None = None
+    load_kg: float = Field(default=0.0, ge=0, le=1500)
+    tyre_pressure: float = Field(default=1.0, ge=0.5, le=1.3)
+    backlash_deg: float = Field(default=0.0, ge=0, le=4)
     dead_band_deg: float = Field(default=1.5, ge=0, le=10)
+    dead_band_map: tuple[tuple[Share, Annotated[float, Field(ge=0, le=3)]], ...] = Field(
+        default=((0.0, 1.0),), min_length=1
+    )
 
     @model_validator(mode="after")
     def _in_order(self) -> "AdapterSettings":
         if self.band_edges_mps[0] >= self.band_edges_mps[1]:
             raise ValueError("band_edges_mps must rise; put the lower speed first")
+        if any(a >= b for a, b in pairwise(map(mul, self.knot_gains or (), KNOTS))):
+            raise ValueError("with these knot_gains, wanting more steering would give less; make them more alike")
+        if any(a[0] >= b[0] for a, b in pairwise(self.dead_band_map)):
+            raise ValueError("dead_band_map must run from the centre to the lock; put its pairs in that order")
         return self
 
 
@@ -111,6 +128,9 @@ class PolicySettings(Strict):
     model: Path = SHIPPED_MODEL
     hybrid_model: Path = SHIPPED_HYBRID_MODEL
     max_speed_mps: float = Field(default=1.2, ge=0.3, le=1.2)
+    careful_speed_mps: float = Field(default=0.8, ge=0.3, le=1.2)
+    narrow_m: float = Field(default=0.8, ge=0, le=3)
+    steep_deg: float = Field(default=5.0, ge=0, le=20)
     vision_checked: str | None = None
 
 

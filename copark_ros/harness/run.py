@@ -95,6 +95,7 @@ class Run:
     movers: list[list[Pose]] = field(default_factory=list)  # for each time, every mover's pose
     clearance_m: float = CLEARANCE_LIMIT_M
     assisted: bool = False
+    rollback_m: float = 0.0  # the longest roll against the gear
 
     def to_json(self) -> dict[str, Any]:
         tracks = [
@@ -104,6 +105,7 @@ class Run:
             "outcome": self.outcome,
             "reason": self.reason,
             "assisted": self.assisted,
+            "rollback_m": self.rollback_m,
             "t_s": self.t_s,
             "poses": self.poses,
             "movers": [{"track": track} for track in tracks],
@@ -131,13 +133,19 @@ def _clearance(car: SimulatedCar, scene: Scene, edges: np.ndarray) -> float:
     return clearance_at(edges, car.pose, scene.vehicle.hull, CLEARANCE_LIMIT_M)
 
 
+def _rolled_m(before_m: float, car: SimulatedCar) -> float:
+    """How far the car has gone against its gear, or in none, since it last went with it."""
+    gear, speed_mps = car.state[[dynamics.GEAR, dynamics.SPEED]].tolist()
+    return 0.0 if abs(gear) == 1 and gear * speed_mps > 0 else before_m + abs(speed_mps) * DT_S
+
+
 def run_scene(scene: Scene, host: SteppedHost, conditions: Conditions, *watchers: Watcher) -> Run:
     """A simulated person clicks the slot, and sees the run through."""
     local = scene.seen_from(scene.start)
     car, click = make_car(local, conditions)
     edges, run, status = local.edges(), Run(), Status(NEVER_NS)
     outputs: Mail = {}
-    rest_s, tick = 0.0, 0
+    rest_s, rolled_m, tick = 0.0, 0.0, 0
     while True:
         now_ns, time_s = SECOND + tick * DT_NS, tick / round(1 / DT_S)
         # At the time limit the person takes over, so that the run ends at rest.
@@ -151,6 +159,8 @@ def run_scene(scene: Scene, host: SteppedHost, conditions: Conditions, *watchers
         run.assisted |= status.assisted
         run.clearance_m = min(run.clearance_m, _clearance(car, local, edges))
         rest_s = rest_s + DT_S if car.state[dynamics.SPEED] == 0 else 0.0
+        rolled_m = _rolled_m(rolled_m, car)
+        run.rollback_m = max(run.rollback_m, rolled_m)
         for watch in watchers:
             watch(time_s, car, {**inputs, **outputs})
         if tick % TRACK_TICKS == 0:

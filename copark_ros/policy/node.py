@@ -7,6 +7,7 @@ import numpy as np
 
 from copark_ros.control import approach
 from copark_ros.control.shield import Shield
+from copark_ros.control.speed_rules import speed_limit_mps
 from copark_ros.control.sweep import CRAWL_MPS
 from copark_ros.core import topics
 from copark_ros.core.geometry import FRONT_RAYS, REAR_RAYS, Array, Pose, inverse, relative, transform
@@ -56,7 +57,7 @@ def _pilot(settings: Settings) -> Pilot:
 
 class Policy:
     def __init__(self, settings: Settings) -> None:
-        self._vehicle, self._max_speed_mps = settings.vehicle, settings.policy.max_speed_mps
+        self._vehicle, self._limit_mps = settings.vehicle, settings.policy.max_speed_mps
         self._sight_topic = topics.VIEWS if settings.policy.sensors == "camera" else topics.SURROUNDINGS
         on_rays = RayNetwork(settings)
         self.reflex = Reflex(settings, Network(settings) if settings.policy.sensors == "camera" else on_rays)
@@ -103,9 +104,10 @@ class Policy:
             self._shield.observe(columns[obstacle > 0], motion.pose)
         self._listen(inputs, scanned)
         wish = self._decide(now_ns)
+        self._limit_mps = speed_limit_mps(self._settings.policy, answer.rays, motion.pitch_rad)
         self._sent = Drive(sight.stamp_ns, *self._limited(now_ns, target)).rounded()
 
-        front_m, rear_m = (float(answer.rays[list(end)].min()) for end in (FRONT_RAYS, REAR_RAYS))
+        front_m, rear_m = (self._room_m(answer.rays, way) for way in (1, -1))
         flags, fault = (self._blocked, self._arrived, self._paused), self._ranges.fault(now_ns) if self._ranges else ""
         insight = Insight(
             sight.stamp_ns, front_m, rear_m, *flags, fault, str(wish.stage), wish.hindrance, wish.assisted
@@ -150,6 +152,10 @@ class Policy:
             ranged = np.concatenate([ranged, np.insert(self._ranges.points(pose), 2, ECHO_ERROR_M, 1)])
         self._shield.add(ranged, pose)
 
+    def _room_m(self, rays: Array, way: int) -> float:
+        seen_m = float(rays[list(FRONT_RAYS if way > 0 else REAR_RAYS)].min())
+        return self._ranges.fused_m(seen_m, way, self._motion.pose) if self._ranges else seen_m
+
     def _decide(self, now_ns: int) -> Wish:
         status, before, routes, self._routes = self._status, self._wish, self._routes, []
         self._wish = Wish(self._motion.steer_rad, 0.0)
@@ -185,7 +191,7 @@ class Policy:
         if self._arrived and approach.lined_up(target, centre_m, SETTLING_SLACK) and abs(along) < SETTLING_M:
             self._paused = False
             return 0.0, 0.0
-        wanted_mps = min(self._max_speed_mps, max(-self._max_speed_mps, wish.speed_mps))
+        wanted_mps = min(self._limit_mps, max(-self._limit_mps, wish.speed_mps))
         if wanted_mps:
             steer_rad, speed_mps, self._blocked, self._paused = self._shield.limit(
                 now_ns, wish.steer_rad, wanted_mps, motion

@@ -1,6 +1,7 @@
 """Ultrasonic sensors and scanners as obstacle points for the shield."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,6 +17,8 @@ ARC_SPACING_M = 0.05
 AGREE_M, AGREE_SHARE = 0.15, 0.1
 KEPT_WITHIN_M, MAX_KEPT = 1.5, 400
 USED_WITHIN_M = 4.0
+CLEAR_WEIGHT, NOISY_WEIGHT = 0.7, 0.2  # of an echo against vision
+NOISY_M, NOISE_READINGS = 0.06, 8
 
 
 def polar(sensor: Pose, points: Array) -> tuple[Array, Array]:
@@ -37,6 +40,7 @@ class RangeSensors:
         self._sensors, self._hull = settings.range_sensors, settings.vehicle.hull
         self._latest: list[Echoes | None] = [None] * len(self._sensors)
         self._points = [np.empty((0, 2))] * len(self._sensors)  # in odom
+        self._recent_m = [deque[float](maxlen=NOISE_READINGS) for _ in self._sensors]
         self.forget()
 
     def forget(self) -> None:
@@ -65,6 +69,7 @@ class RangeSensors:
             # A scanner also sees the car's own body.
             self._points[echoes.sensor] = points[(outside < USED_WITHIN_M) & ((outside > 0) | (mount.kind == "range"))]
             self._latest[echoes.sensor] = echoes
+            self._recent_m[echoes.sensor].append(min(echoes.reach_m, float(np.nanmin(echoes.distances_m))))
 
     def _wide(self, echoes: Echoes, sensor: Pose, seen: Array) -> Array:
         distance_m, half_rad = float(echoes.distances_m[0]), echoes.beam_rad / 2
@@ -84,6 +89,23 @@ class RangeSensors:
             return _placed(sensor, distance_m, bearings[match][[distances[match].argmin()]].clip(-half_rad, half_rad))
         count = 2 + min(60, int(distance_m * echoes.beam_rad / ARC_SPACING_M))
         return _placed(sensor, distance_m, np.linspace(-half_rad, half_rad, count))
+
+    def fused_m(self, seen_m: float, way: int, pose: Pose) -> float:
+        """The room ahead of the car, or behind it if `way` is -1, of which vision gives `seen_m`.
+
+        Distances that disagree are to different things, so the nearer one stands. So does an echo too near to measure.
+        """
+        heard_m, sensor, (centre, half_length, half_width) = math.inf, 0, self._hull
+        for n, points in enumerate(self._points):
+            x, y = transform(inverse(pose), points).T
+            beyond_m = (way * (x - centre) - half_length)[(np.abs(y) < half_width) & (way * (x - centre) > 0)]
+            heard_m, sensor = min((heard_m, sensor), (max(0.0, beyond_m.min(initial=math.inf)), n))
+        recent_m = self._recent_m[sensor]
+        if abs(heard_m - seen_m) > AGREE_M + AGREE_SHARE * seen_m or not recent_m[-1]:
+            return float(min(heard_m, seen_m))
+        # Steady motion has no second differences, so those are the noise.
+        clear = len(recent_m) == NOISE_READINGS and np.abs(np.diff(recent_m, 2)).mean() < NOISY_M
+        return float(seen_m + (CLEAR_WEIGHT if clear else NOISY_WEIGHT) * (heard_m - seen_m))
 
     def points(self, pose: Pose) -> Array:
         """In the frame of a car at `pose`."""

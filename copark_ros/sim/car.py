@@ -57,7 +57,10 @@ class SimulatedCar:
         tall = [each for each in scene.obstacles if each.height_m >= ultrasonics.LOWEST_M]
         self._echoing = scene.model_copy(update={"obstacles": tall}).edges()
         slope = math.radians(disturbances.slope_deg), self._rng.uniform(0, math.tau)
-        self._running_gear, self._rig = RunningGear(car, disturbances), disturbances.mounted(settings.cameras)
+        self._running_gear, self._rig = (
+            RunningGear(car.wheelbase_m, disturbances),
+            disturbances.mounted(settings.cameras),
+        )
         gains = disturbances.steer_gain, self._running_gear.pedal_gain
         dead_band = disturbances.dead_band_deg / dyn.WHEEL_LOCK_DEG
         self._plant = dyn.Plant(car.wheelbase_m, car.max_steer_rad, *gains, disturbances.friction, *slope, dead_band)
@@ -75,6 +78,7 @@ class SimulatedCar:
         self._parking_brake_ticks = PARKING_BRAKE_TICKS * self._wants_parking_brake
         self.walkers = [Walker(mover, car.hull) for mover in scene.movers]
         self.arm_button = self.dead_man = self.driver_overrides = False
+        self.by_hand: Values = {}  # the steering, speed and gear of a person who drives
         self._steer_rad, self._throttle, self._brake, self._trim = 0.0, 0.0, OWN_BRAKE, 0.0
         self._steering = deque([0.0] * round((dyn.STEER_DELAY_S + disturbances.delay_s) / DT_S))
         self._pedals = deque([(0.0, OWN_BRAKE)] * round(disturbances.delay_s / DT_S))
@@ -101,7 +105,8 @@ class SimulatedCar:
 
     def step(self, now_ns: int, commands: Mail) -> Mail:
         """Take the commands that have arrived, move on by 10 ms, and return what the sensors give at `now_ns`."""
-        self._obey(self._kit.orders(commands, self.driver_overrides))
+        orders = self._kit.orders(commands, self.driver_overrides)
+        self._obey(self.by_hand or orders)
         ticks = self._parking_brake_ticks + (1 if self._wants_parking_brake else -1)
         self._parking_brake_ticks = min(PARKING_BRAKE_TICKS, max(0, ticks))
         self._steering.append(self._steer_rad)

@@ -2,7 +2,6 @@
 
 import math
 
-from copark_ros.core.vehicle import Vehicle
 from copark_ros.sim.disturbances import Disturbances
 
 KERB_KG = 1800.0
@@ -12,8 +11,8 @@ CENTRING_RAD, TAKE_UP_M = 0.05, 0.1
 
 
 class RunningGear:
-    def __init__(self, vehicle: Vehicle, faults: Disturbances) -> None:
-        self._wheelbase_m, self._faults = vehicle.wheelbase_m, faults
+    def __init__(self, wheelbase_m: float, faults: Disturbances) -> None:
+        self._wheelbase_m, self._faults = wheelbase_m, faults
         self.pedal_gain = KERB_KG / (KERB_KG + faults.load_kg)
         softness = 1 / (self.pedal_gain * faults.tyre_pressure)
         self.radius_share, self._slip = 1 - SAG * (softness - 1), faults.tyre_slip * softness

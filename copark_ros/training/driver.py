@@ -19,6 +19,8 @@ WIDTH = 256
 class Driver(nn.Module):
     """A decision is a direction, then a steering angle and a speed from that direction's own heads."""
 
+    state_size = GRU_UNITS
+
     def __init__(self) -> None:
         super().__init__()
         self.steers = nn.Buffer(torch.tensor(STEERS), persistent=False)

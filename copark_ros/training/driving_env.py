@@ -23,6 +23,7 @@ from copark_ros.sensing.view import COLUMN_COS, COLUMN_SIN, COLUMNS, RANGE_M
 from copark_ros.sim import dynamics as dyn
 from copark_ros.sim.measure import cast, clearance, into_frame
 from copark_ros.sim.scene import Scene
+from copark_ros.training.rewards import CONTACT, PARKED, RUNNING, TIMEOUT, USUAL, Stakes, Step, reward
 from copark_ros.vehicle import actuation
 
 for _plain in (
@@ -31,10 +32,10 @@ for _plain in (
 ):
     register_jitable(fastmath=True, error_model="numpy")(_plain)
 
-RUNNING, PARKED, CONTACT, TIMEOUT = range(4)
 DT_S = 0.05
 MAX_STEP_S = 6.0
 DELAY_SLOTS = 8
+STEEP_RAD = math.radians(2)
 POINTS = 4 * COLUMNS
 NOISE_SAMPLES = 1 << 16
 PEDALS = actuation.Pedals()
@@ -42,24 +43,10 @@ f32 = np.float32
 
 # Columns of `Batch.episode`.
 (SCENE, TIME_S, LIMIT_S, FROM_START, TRIM, REQUEST, TICK, DELAY, POTENTIAL) = range(9)
-(STEER_GAIN, PEDAL_GAIN, SLOPE, DOWNHILL, NOISE, NOISE_AT, TILT) = range(9, 16)
+(STEER_GAIN, PEDAL_GAIN, SLOPE, DOWNHILL, NOISE, NOISE_AT, ROLLED_M, TILT) = range(9, 17)
 EPISODE_SIZE = TILT + 4
 # Columns of `Batch.errors`: where a camera's noise starts, and a run of columns that is wrong by a factor.
 (FRESH_AT, FIRST, LENGTH, FACTOR) = range(4)
-
-
-class Stakes(NamedTuple):
-    """The rewards that decide whether a long manoeuvre close to things is worth making."""
-
-    parked: float = 2.5
-    contact: float = -2.5
-    gear_change: float = -0.13
-    nearness: float = -0.1  # for each decision, fading to nothing at `near_m`
-    near_m: float = 0.5
-    limit_s: float = 80.0
-
-
-USUAL = Stakes()
 
 
 class Scenes(NamedTuple):
@@ -223,6 +210,7 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
         xs, ys, errors, hull, car[3], state[dyn.SPEED], state[dyn.STEER], (wanted_rad, wanted_mps)
     )
     way, moving_s, target_mps, blocked, arrived = math.copysign(1.0, wanted_mps), 0.0, 0.0, False, False
+    episode[ROLLED_M] = 0
     turning_back = state[dyn.SPEED] * way < 0
     for tick in range(int(MAX_STEP_S / DT_S)):
         speed, pose = state[dyn.SPEED], (state[dyn.X], state[dyn.Y], geometry.wrap(state[dyn.YAW]))
@@ -249,6 +237,7 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
         dyn.advance(state, plant, queue[(now - int(episode[DELAY])) % DELAY_SLOTS], throttle, brake, request, DT_S)
         cv.refresh(cache, pose, speed, state[dyn.STEER], gear, DT_S)
         episode[REQUEST], episode[TICK], episode[TIME_S] = request, now + 1, episode[TIME_S] + DT_S
+        episode[ROLLED_M] += max(0.0, -state[dyn.GEAR] * state[dyn.SPEED]) * DT_S * (episode[SLOPE] > STEEP_RAD)
         free_m -= way * state[dyn.SPEED] * DT_S
         if target_mps == 0 or way * state[dyn.SPEED] > sweep.STANDING_MPS:
             moving_s += DT_S
@@ -281,23 +270,29 @@ def _step(
             pose = (state[dyn.X], state[dyn.Y], geometry.wrap(state[dyn.YAW]))
             local = into_frame(edges, pose, scratch)
             room = clearance(local, (car[0], car[1], car[2]), stakes.near_m)
-            off_m = math.hypot(pose[0], pose[1] + car[0] * math.sin(pose[2]))
-            potential = _potential(pose)
-            reward = potential - episode[POTENTIAL] - 0.012 * (episode[TIME_S] - before_s)
-            reward += stakes.gear_change * (last_way * b.motion[n, 3] < 0) - 0.003 * abs(actions[n, 0] - last_steer)
-            reward += stakes.nearness * (1 - room / stakes.near_m) ** 3 - 0.015 * b.motion[n, 4]
-            episode[POTENTIAL] = potential
-            if room < 0.02:
-                ending, reward = CONTACT, reward + stakes.contact
+            lateral_m, potential = pose[1] + car[0] * math.sin(pose[2]), _potential(pose)
+            if room < stakes.contact_m:
+                ending = CONTACT
             elif arrived:
-                lateral = (pose[1] + car[0] * math.sin(pose[2])) / (slack * approach.LATERAL_M)
-                ending, reward = (
-                    PARKED,
-                    reward + stakes.parked - 0.4 * (abs(lateral) + abs(pose[2]) / (slack * approach.HEADING_RAD)),
-                )
+                ending = PARKED
             elif episode[TIME_S] < episode[LIMIT_S] and math.hypot(pose[0], pose[1]) < 18:
                 ending = RUNNING
-            b.reward[n], b.ending[n] = reward, ending
+            backing = state[dyn.GEAR] == REVERSE
+            step = Step(
+                ending,
+                episode[TIME_S],
+                episode[TIME_S] - before_s,
+                potential - episode[POTENTIAL],
+                room,
+                lateral_m / slack,
+                pose[2] / slack,
+                last_way * b.motion[n, 3] < 0,
+                abs(actions[n, 0] - last_steer),
+                b.motion[n, 4],
+                (backing * state[dyn.ACCEL], backing * state[dyn.SPEED] * state[dyn.YAW_RATE]),
+                episode[ROLLED_M],
+            )
+            b.reward[n], b.ending[n], episode[POTENTIAL] = reward(step, stakes), ending, potential
             if error_span_m and ending == RUNNING:
                 change = 0.02 + math.hypot(pose[0] - before_x, pose[1] - before_y) / error_span_m
             if ending != RUNNING:
@@ -305,7 +300,7 @@ def _step(
                     episode[FROM_START],
                     episode[TIME_S],
                     b.cache[n, cv.SHIFTS],
-                    off_m,
+                    math.hypot(pose[0], lateral_m),
                     abs(pose[2]),
                     scene * 1.0,
                 )

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from copark_ros.core.geometry import HULL_RAYS, Array, wrap
 from copark_ros.policy.cache_values import VALUES
-from copark_ros.policy.interface import GRU_UNITS
 from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import CONTACT, PARKED, RUNNING, TIMEOUT, USUAL, DrivingEnv, Stakes, pack
+from copark_ros.training.driving_env import DrivingEnv, pack
+from copark_ros.training.rewards import CONTACT, PARKED, RUNNING, TIMEOUT, USUAL, Stakes
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Observer:
 
     def __init__(self, env: DrivingEnv, driver: Driver) -> None:
         self.env, self.driver = env, driver
-        self.state = torch.zeros(len(env.batch.rays), GRU_UNITS)
+        self.state = torch.zeros(len(env.batch.rays), driver.state_size)
         self.earlier_rays = torch.zeros(len(env.batch.rays), HULL_RAYS)
 
     def look(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -168,9 +168,11 @@ def describe(ended: Array) -> str:
     )
 
 
-def train_driver(checkpoint: Path, settings: PpoSettings, start_from: Path | None = None) -> None:
+def train_driver(
+    checkpoint: Path, settings: PpoSettings, start_from: Path | None = None, kind: type[Driver] = Driver
+) -> None:
     torch.manual_seed(settings.seed)
-    driver = Driver()
+    driver = kind()
     hidden = [driver.entry.weight, *(each for each in driver.hidden.parameters() if each.dim() == 2)]
     optimiser = learning.Optimiser(driver, hidden, settings.rate, decay=0.01)
     if start_from:

@@ -19,10 +19,11 @@ from copark_ros.core.geometry import Pose, compose
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import SCENE, DrivingEnv, Stakes, pack
+from copark_ros.training.driving_env import SCENE, DrivingEnv, pack
 from copark_ros.training.export import export, export_hybrid, export_slots
 from copark_ros.training.ppo import Observer, PpoSettings, train_driver
 from copark_ros.training.reopen import reopen
+from copark_ros.training.rewards import OUTCOME, Stakes
 from copark_ros.training.sac import SacSettings, train_hybrid
 from copark_ros.training.seeing import SeeingSettings, describe, shard, train_vision
 from copark_ros.training.slot_finding import SLOTS, train_slots
@@ -82,6 +83,7 @@ TIGHTEN = replace(
     tight_sevenths=4,
     stakes=Stakes(parked=5.0, contact=-6.0, gear_change=-0.1, nearness=-0.04, near_m=0.3, limit_s=150.0),
 )
+BY_OUTCOME = replace(POLISH, name="outcome", stakes=OUTCOME)
 # With a GPU, both seeing networks can meet many more pictures than two cores show them in a day.
 MASTER = replace(
     HARDEN,
@@ -186,16 +188,20 @@ def run_slots(folder: Path, share: float, seed: int, master: bool = False) -> No
     log.info("wrote %s", folder / "slots.onnx")
 
 
-def run_master(model: Path, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
-    """Vision alone. The model's driver stays."""
-    _need_gpu(MASTER.name, share)
+def retrain_half(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
+    """`master` trains vision alone, and `outcome` the driver alone."""
+    if stage == MASTER.name:
+        _need_gpu(stage, share)
     _begin(folder, share, seed, own)
-    _claim_start(folder, model.read_bytes(), model)
-    vision, driver = _reopened(model, seed)
-    learning.save(folder / "start.pt", vision)
-    settings, checkpoint = _scaled(MASTER, share, seed, own), folder / "master.pt"
-    train_vision(checkpoint, settings, partial(driven_poses, driver), folder / "start.pt")
-    learning.load(checkpoint, vision)
+    _claim_start(folder, model.read_bytes() + stage.encode(), f"{model} with the stage {stage}")
+    vision, driver = reopened(model, seed)
+    half, start, checkpoint = vision if stage == MASTER.name else driver, folder / "start.pt", folder / f"{stage}.pt"
+    learning.save(start, half)
+    if half is vision:
+        train_vision(checkpoint, _scaled(MASTER, share, seed, own), partial(driven_poses, driver), start)
+    else:
+        train_driver(checkpoint, _scaled(BY_OUTCOME, share, seed, own), start)
+    learning.load(checkpoint, half)
     export(vision, driver, folder / MODEL_NAME)
     log.info("wrote %s", folder / MODEL_NAME)
 
@@ -207,7 +213,7 @@ def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) 
     _begin(folder, share, seed, ())
     own, held_back, held_bags = fine_tuning.read_bags(bags, model.absolute())
     _claim_start(folder, model.read_bytes() + own.ranges.tobytes(), f"{model} and {bags}")
-    vision, driver = _reopened(model, seed)
+    vision, driver = reopened(model, seed)
     before = describe(vision, held_back)
     fine_tuning.fine_tune(folder / "tune.pt", vision, _scaled(TUNE, share, seed), own, held_back)
     export(vision, driver, folder / MODEL_NAME)
@@ -264,14 +270,14 @@ def _claim_start(folder: Path, content: bytes, source: object) -> None:
         raise InputError(f"{folder}: holds a run that did not begin from {source}; choose another --out folder")
 
 
-def _reopened(model: Path, seed: int) -> tuple[Vision, Driver]:
+def reopened(model: Path, seed: int) -> tuple[Vision, Driver]:
     return reopen(model, shard(replace(HARDEN, shard_scenes=20, seed=seed), -1, wandering_poses))
 
 
 def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float, seed: int) -> None:
     """Let an exported model stand in for every stage but these."""
     _claim_start(folder, model.read_bytes(), model)
-    vision, driver = _reopened(model, seed)
+    vision, driver = reopened(model, seed)
     made = POLISH, SHARPEN, *(() if "tighten" in stages else (TIGHTEN,)), *(() if "harden" in stages else (SETTLE,))
     for each in (_scaled(each, share, seed) for each in made):
         if (path := folder / f"{each.name}.pt").exists():
@@ -304,7 +310,7 @@ def run_all(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
 def carry_on(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """Run one of the last stages on an exported model. `all` retrains the driver only for new scenes."""
     if stage not in ("all", *LAST):
-        raise InputError(f"--from goes with {', '.join(LAST)} or {MASTER.name}, or with no stage")
+        raise InputError(f"--from goes with {', '.join(LAST)}, {BY_OUTCOME.name} or {MASTER.name}, or with no stage")
     stages = (stage,) if stage != "all" else LAST if own else LAST[:1]
     _claim(folder, share, seed, own)
     _start_from(model, stages, folder, share, seed)

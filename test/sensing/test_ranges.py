@@ -51,3 +51,21 @@ def test_a_silent_or_failing_sensor_is_named(sensors):
     assert "/rear" in sensors.fault(0)
     ping(sensors, math.inf)
     assert (sensors.fault(0), "/rear" in sensors.fault(SECOND)) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("echoes_m", "seen_m", "fused_m"),
+    [
+        ([1.7 - 0.1 * n for n in range(8)], 1.2, 0.7 * 1.0 + 0.3 * 1.2),
+        ([1.1, 1.0] * 4, 1.2, 0.2 * 1.0 + 0.8 * 1.2),
+        ([1.0] * 8, 0.5, 0.5),  # a kerb below the beam
+        ([1.0] * 8, 5.0, 1.0),
+        ([0.0] * 8, 0.12, 0.0),
+        ([math.inf] * 8, 1.2, 1.2),
+    ],
+)
+def test_an_echo_outweighs_vision_only_while_it_is_steady(sensors, echoes_m, seen_m, fused_m):
+    for echo_m in echoes_m:
+        ping(sensors, echo_m, seen=[(-0.95 - min(echo_m, 9), 0)])
+    assert sensors.fused_m(seen_m, -1, (0, 0, 0)) == pytest.approx(fused_m, abs=1e-3)
+    assert sensors.fused_m(3.0, 1, (0, 0, 0)) == 3.0

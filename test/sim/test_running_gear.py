@@ -8,7 +8,7 @@ from copark_ros.sim.running_gear import RunningGear
 
 
 def settled_deg(speed_mps, **faults):
-    gear = RunningGear(SALOON, Disturbances(**faults))
+    gear = RunningGear(SALOON.wheelbase_m, Disturbances(**faults))
     return math.degrees([gear.stray_rad(0.4, speed_mps, 0.01) for _ in range(1000)][-1])
 
 
@@ -24,6 +24,6 @@ def test_play_slip_and_gain_differ_in_reverse():
 
 
 def test_a_soft_loaded_tyre_is_smaller_and_slips_more():
-    gear = RunningGear(SALOON, Disturbances(load_kg=450, tyre_pressure=0.625))
+    gear = RunningGear(SALOON.wheelbase_m, Disturbances(load_kg=450, tyre_pressure=0.625))
     assert (gear.pedal_gain, gear.radius_share) == pytest.approx((0.8, 0.96))
     assert settled_deg(2, tyre_slip=1, load_kg=450, tyre_pressure=0.625) == pytest.approx(-0.277, abs=1e-3)

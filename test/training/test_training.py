@@ -166,15 +166,16 @@ def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_l
         recipe.carry_on(tmp_path / "copark.onnx", "all", tmp_path, 0.0002, 0, own)
 
 
-def test_the_long_stage_trains_vision_and_keeps_the_driver(tmp_path, settings, monkeypatch):
+@pytest.mark.parametrize(("stage", "half"), [("master", "vision"), ("outcome", "driver")])
+def test_a_stage_trains_its_half_and_keeps_the_other(tmp_path, settings, monkeypatch, stage, half):
     monkeypatch.setattr(recipe, "MASTER", replace(recipe.MASTER, batch=8))
-    assert main(["train", "master", "--share", "0.00003", "--out", str(tmp_path)]) == 0
+    assert main(["train", stage, "--share", "0.00003", "--out", str(tmp_path)]) == 0
     before, after = (
         {each.name: each.raw_data for each in onnx.load(path).graph.initializer}
         for path in (settings.policy.model, tmp_path / "copark.onnx")
     )
-    changed = {name.split(".")[0] for name in before if "." in name and before[name] != after[name]}
-    assert changed == {"vision"}
+    changed = {name.split(".")[0] for name in before if ".head." in name and before[name] != after[name]}
+    assert changed == {half}
 
 
 @pytest.mark.parametrize("stage", ["master", "master-slots"])

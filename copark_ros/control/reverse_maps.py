@@ -1,0 +1,50 @@
+"""The adapter's maps, from the steering that a policy wants in reverse to the steering that gives that turn."""
+
+from pathlib import Path
+
+import numpy as np
+
+from copark_ros.core.geometry import Array
+from copark_ros.core.settings import KNOTS, Settings
+
+SHIPPED_NETWORK = Path(__file__).with_name("adapter.npz")
+# What the network is told, with the least and the most that it has learnt from.
+RANGES = {
+    "wheelbase_m": (1.0, 5.0),
+    "max_steer_rad": (0.3, 0.9),
+    "load_kg": (0.0, 1500.0),
+    "tyre_pressure": (0.5, 1.3),
+    "backlash_deg": (0.0, 4.0),
+    "speed_mps": (0.0, 2.5),
+    "share_of_lock": (0.1, 1.0),
+}
+LOW, HIGH = np.transpose(list(RANGES.values()))
+UNITS = 16
+WEIGHTS = UNITS * (len(RANGES) + 2) + 1
+
+
+def predicted_gains(weights: Array, rows: Array) -> Array:
+    """Each row has the values of RANGES."""
+    hidden, (bias, out) = np.split(weights[1:].reshape(-1, UNITS), [len(RANGES)])
+    return np.exp(weights[0] + np.tanh((2 * (rows.clip(LOW, HIGH) - LOW) / (HIGH - LOW) - 1) @ hidden + bias) @ out)
+
+
+def gains_of(settings: Settings) -> Array:
+    """A row for each speed band, with the gain at each knot. Without `knot_gains`, a network makes those."""
+    car, adapter = settings.vehicle, settings.adapter
+    if adapter.knot_gains:
+        return np.outer(adapter.gains, adapter.knot_gains)
+    described = car.wheelbase_m, car.max_steer_rad, adapter.load_kg, adapter.tyre_pressure, adapter.backlash_deg
+    slow, fast = adapter.band_edges_mps
+    rows = [(*described, speed_mps, knot) for speed_mps in (slow / 2, (slow + fast) / 2, fast) for knot in KNOTS]
+    with np.load(SHIPPED_NETWORK) as stored:
+        made = predicted_gains(stored["weights"], np.array(rows)).reshape(-1, len(KNOTS))
+    return made.round(3) * np.vstack(adapter.gains)  # rounded, so that a bag replays alike on another processor
+
+
+def corners(gains: Array, lock_rad: float) -> tuple[Array, Array]:
+    """One band's map, as wanted and commanded angles. It is alike on both sides, and runs on past the lock."""
+    wanted = lock_rad * np.array([*KNOTS, 3.0])
+    both = np.array([wanted, wanted * np.append(gains, gains[-1])])
+    wanted, commanded = np.hstack([-both[:, ::-1], both])
+    return wanted, commanded
