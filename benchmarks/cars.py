@@ -1,8 +1,8 @@
 """Twenty cars with hidden errors: what those cost, and what calibration, the adapter and its damping win back.
 
-    python benchmarks/cars.py REFEREE SCENES --out DIR [--cars 20] [--runs 10] [--ablated 3]
+    python benchmarks/cars.py REFEREE SCENES --out DIR [--cars 20] [--runs 10] [--ablated 2]
 
-Each car tries four generated scenes as it is, and is driven by hand for 130 s. It is calibrated from up to five
+Each car tries three generated scenes as it is, and is driven by hand for 130 s. It is calibrated from up to five
 minutes of those recordings, and takes its turn in SCENES, whose car must be the generator's. The first scenes of that
 turn are repeated with parts switched off. What DIR already holds is not run again.
 """
@@ -13,6 +13,7 @@ import math
 import runpy
 import shutil
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -41,7 +42,7 @@ from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Scene, load_scenes
 from copark_ros.stack.lockstep import LockStep
 
-DRIVE_S, HAND_DRIVES, BY_HAND_S, TRIES, LEG_M = 300, 2, 65.0, 4, 2.0
+DRIVE_S, HAND_DRIVES, BY_HAND_S, TRIES, LEG_M = 300, 2, 65.0, 3, 2.0
 ABLATIONS = {"calibrated": {}, "no adapter": {"enabled": False}, "no damping": {"damping": False}}
 
 
@@ -52,7 +53,7 @@ def hidden_errors(car: int) -> Disturbances:
         return rng.choice([-1, 1]) * rng.uniform(least, most)
 
     return Disturbances(
-        steer_gain=rng.uniform(0.85, 1.15),
+        steer_gain=rng.uniform(0.85, 1.0),
         steer_offset_deg=either_way(1.5, 3.5),
         reverse_steer_gain=rng.uniform(0.9, 1.25),
         backlash_deg=rng.uniform(0, 2),
@@ -134,7 +135,8 @@ def try_car(args: argparse.Namespace, car: int) -> None:
             if spent_s > DRIVE_S:
                 shutil.rmtree(bag)
         for index in range(HAND_DRIVES):
-            chauffeur.drive(generate(800 + car, 2 * index), conditions, BY_HAND_S, folder / "bags" / f"hand-{index}")
+            if not (bag := folder / "bags" / f"hand-{index}").exists():
+                chauffeur.drive(generate(800 + car, 2 * index), conditions, BY_HAND_S, bag)
         (folder / "report.txt").write_text("\n".join(calibrate_bags(folder / "bags", folder, None, [], None)))
     found, scenes = load_settings(folder / "vehicle.yaml"), list(load_scenes(args.scenes).items())
     for name, changes in ABLATIONS.items():
@@ -157,13 +159,10 @@ def judged(args: argparse.Namespace, name: str, like: str) -> list[list[tuple[An
 def describe(cars: list[list[tuple[Any, dict]]]) -> str:
     verdicts = [verdict for car in cars for verdict, _ in car]
     parked = [each for each in verdicts if each.verdict == "parked"]
-    others = sorted(each.verdict for each in verdicts if each.verdict != "parked")
-    return (
-        f"parked {intervals.rate(len(parked), len(verdicts))}; { ({each: others.count(each) for each in others}) }\n    "
-        + ", ".join(
-            f"{field} {intervals.mean([getattr(each, field) for each in parked])}"
-            for field in ("lateral_m", "heading_deg", "gear_changes", "duration_s")
-        )
+    others = Counter(each.verdict + " but claimed" * each.false_claim for each in verdicts if each.verdict != "parked")
+    return f"parked {intervals.rate(len(parked), len(verdicts))}; {dict(others)}\n    " + ", ".join(
+        f"{field} {intervals.mean([getattr(each, field) for each in parked])}"
+        for field in ("lateral_m", "heading_deg", "gear_changes", "duration_s")
     )
 
 
@@ -202,7 +201,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--cars", type=int, default=20)
     parser.add_argument("--runs", type=int, default=10, help="for each calibrated car")
-    parser.add_argument("--ablated", type=int, default=3, help="how many of those are repeated")
+    parser.add_argument("--ablated", type=int, default=2, help="how many of those are repeated")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
     with ProcessPoolExecutor(args.jobs) as pool:

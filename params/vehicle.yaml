@@ -75,6 +75,7 @@ chassis:
   brake_mps2: 8.0           # deceleration at full brake
   creep_mps2: 0.45          # push from idling in gear, at rest
   creep_mps: 1.6            # the speed at which that push has faded
+  tyre_lag_m: 0.0           # how far the car rolls before its tyres follow the steering
   steer_delay_s: 0.15       # from a command until the wheel starts to turn
 
 adapter:

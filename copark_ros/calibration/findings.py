@@ -52,6 +52,8 @@ def _wheels(log: Log, settings: Settings, gyro_bias: Any) -> Iterator[Finding]:
 
 def _steering(fit: Fit, settings: Settings) -> Finding:
     finding = Finding("Yaw rate from the steering", "rad/s", fit, {})
+    if fit.helps and "tyre lag" in fit.found:
+        finding.changes["chassis.tyre_lag_m"] = abs(fit.values["tyre lag"])
     if fit.helps and fit.found & {*motion.KNOT_GAINS, *motion.BAND_GAINS}:
         finding.changes["adapter.knot_gains"] = [fit.values[name] for name in motion.KNOT_GAINS]
         finding.changes["adapter.gains"] = [1.0, *(fit.values[name] for name in motion.BAND_GAINS)]

@@ -3,19 +3,22 @@
 import math
 
 import numpy as np
+from numba import njit
 
 from copark_ros.calibration.fitting import Fit, Unknown, fit
 from copark_ros.calibration.log import BLOCK_ROWS, STEP_S, Log, later
-from copark_ros.control.reverse_maps import corners, gains_of
 from copark_ros.core.geometry import Array
 from copark_ros.core.settings import KNOTS, Settings
 from copark_ros.sensing.plausibility import PARKING_MPS
-from copark_ros.vehicle.actuation import GRAVITY_MPS2
+from copark_ros.vehicle.actuation import GRAVITY_MPS2, trailing
+from copark_ros.vehicle.reverse_maps import corners, gains_of
 
 AXES = "xyz"
 KNOT_GAINS = [f"reverse gain at {knot:.0%} of the lock" for knot in KNOTS]
 BAND_GAINS = ["middle reverse gain", "fast reverse gain"]  # over the slow band's
 LEAST_TURN_RAD = 0.7
+
+_trailing = njit(trailing)
 
 
 def _summed(rates: Array) -> Array:
@@ -102,18 +105,28 @@ def accelerometer(log: Log, settings: Settings, gyro_bias: Array, scale: float, 
     return fit(errors, unknowns, 0.02, np.repeat(log.blocks[rows], 2))
 
 
+@njit
+def _trailed(wheel_rad: Array, speed_mps: Array, lag_m: float) -> Array:
+    tyre_rad = wheel_rad.copy()
+    for n in range(1, len(tyre_rad)):
+        tyre_rad[n] = _trailing(tyre_rad[n - 1], wheel_rad[n], speed_mps[n] * STEP_S, lag_m)
+    return tyre_rad
+
+
 def steering(log: Log, settings: Settings, gyro_fit: Fit, scale: float, offset_s: float) -> Fit:
     """How the car turns for each reading of the steering. Its errors are of the yaw rate."""
     speed_mps, adapter = scale * log.wheels_mps, settings.adapter
     turn_radps, gains = later(log.gyro_radps[:, 2], offset_s), gains_of(settings)
-    band = np.where(speed_mps < 0, np.searchsorted(adapter.band_edges_mps, -speed_mps, "right"), -1)
+    fused_mps, read_rad = np.nan_to_num(log.speed_mps), np.nan_to_num(log.steer_rad)
+    band = np.where(fused_mps < 0, np.searchsorted(adapter.band_edges_mps, -fused_mps, "right"), -1)
 
-    def errors(bias: float, gain: float, offset_rad: float, cruising: float, *reversing: float) -> Array:
-        wheel_rad = (gain * log.steer_rad + offset_rad) / np.where(speed_mps > PARKING_MPS, cruising, 1)
+    def errors(bias: float, gain: float, offset_rad: float, lag_m: float, cruising: float, *reversing: float) -> Array:
+        wheel_rad = (gain * read_rad + offset_rad) / np.where(speed_mps > PARKING_MPS, cruising, 1)
         for n, row in enumerate(np.outer([1.0, *reversing[len(KNOTS) :]], reversing[: len(KNOTS)])):
             wanted, commanded = corners(row, gain * settings.vehicle.max_steer_rad)
             wheel_rad[band == n] = np.interp(wheel_rad[band == n], commanded, wanted)
-        return speed_mps * np.tan(wheel_rad) / settings.vehicle.wheelbase_m + bias - turn_radps
+        tyre_rad = _trailed(wheel_rad, fused_mps, abs(lag_m)) + 0 * log.steer_rad
+        return speed_mps * np.tan(tyre_rad) / settings.vehicle.wheelbase_m + bias - turn_radps
 
     bias = Unknown("gyro bias z", gyro_fit.values["gyro bias z"], 0.05, 1.5e-3, "stand still for ten seconds")
     bias = bias._replace(spread=1e-5, tolerance=math.inf) if bias.name in gyro_fit.found else bias
@@ -121,6 +134,7 @@ def steering(log: Log, settings: Settings, gyro_fit: Fit, scale: float, offset_s
         bias,
         Unknown("steering gain", 1.0, 0.2, 0.015, "drive forwards through tight turns"),
         Unknown("steering bias", 0.0, 0.03, 0.003, "drive straight, and turn both ways"),
+        Unknown("tyre lag", settings.chassis.tyre_lag_m, 0.3, 0.03, "steer while rolling slowly"),
         Unknown("cruising gain", 1.0, 0.5),  # tyres slip at speed, which says nothing of parking
         *(
             Unknown(name, gain, 0.2, 0.02 / knot**0.5, "reverse through gentle and tight turns")

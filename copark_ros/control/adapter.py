@@ -6,16 +6,18 @@ from bisect import bisect
 import numpy as np
 
 from copark_ros.control.approach import DAMPING_ZONE_M, damping
-from copark_ros.control.reverse_maps import corners, gains_of
 from copark_ros.core import topics
 from copark_ros.core.geometry import relative
 from copark_ros.core.messages import NEVER_NS, SECOND, Drive, Mail, Motion, Status, newest
 from copark_ros.core.settings import Settings
+from copark_ros.vehicle.actuation import trailing
+from copark_ros.vehicle.reverse_maps import corners, gains_of
 
 PRIOR_RAD2_M = 0.1  # the map counts as this much evidence: about a quarter of a metre at full lock
 MEMORY_RAD2_M = 3.0
 MAX_CORRECTION = 1.25
 LEARN_ABOVE_MPS = 0.2
+LEAD_M = 0.3  # at this lag of the tyres, the steering goes as far past the mark as they are short of it
 
 
 class KinematicAdapter:
@@ -28,6 +30,7 @@ class KinematicAdapter:
         self._maps = [corners(gains, lock) for gains in gains_of(settings)]
         self._response = [1.0] * len(self._maps)  # the turn that the car makes, over the map's
         self._evidence = [PRIOR_RAD2_M] * len(self._maps)
+        self._lag_m, self._tyre_rad = settings.chassis.tyre_lag_m, 0.0
         self._motion, self._status = Motion(NEVER_NS), Status(NEVER_NS)
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
@@ -41,12 +44,15 @@ class KinematicAdapter:
         return bisect(self._settings.band_edges_mps, abs(speed_mps))
 
     def _learn(self, motion: Motion, dt_s: float) -> None:
+        band, metres, reversing = self._band(motion.speed_mps), abs(motion.speed_mps) * dt_s, motion.speed_mps < 0
+        wanted, commanded = self._maps[band]
+        wheel_rad = float(np.interp(motion.steer_rad, commanded, wanted)) if reversing else motion.steer_rad
+        if math.isfinite(wheel_rad + metres):
+            self._tyre_rad = trailing(self._tyre_rad, wheel_rad, metres, self._lag_m)
         if not motion.speed_mps < -LEARN_ABOVE_MPS:
             return
-        band, metres = self._band(motion.speed_mps), -motion.speed_mps * dt_s
+        mapped_rad = self._tyre_rad
         effective_rad = math.atan(self._vehicle.wheelbase_m * motion.yaw_rate_radps / motion.speed_mps)
-        wanted, commanded = self._maps[band]
-        mapped_rad = float(np.interp(motion.steer_rad, commanded, wanted))
         self._evidence[band] = min(MEMORY_RAD2_M, self._evidence[band] + mapped_rad**2 * metres)
         surprise = effective_rad - self._response[band] * mapped_rad
         response = self._response[band] + surprise * mapped_rad * metres / self._evidence[band]
@@ -64,6 +70,8 @@ class KinematicAdapter:
             steer_rad *= damping(motion.speed_mps, lateral)
         if self._settings.enabled:
             band = self._band(motion.speed_mps)
+            # Tyres that trail the steering catch up sooner if it goes past the mark.
+            steer_rad += min(1.0, self._lag_m / LEAD_M) * (steer_rad - self._response[band] * self._tyre_rad)
             steer_rad = float(np.interp(steer_rad / self._response[band], *self._maps[band]))
             # The servo stops a dead band short of its command, so ask for that much more.
             dead_band_rad = float(np.interp(abs(steer_rad), *self._dead_bands))

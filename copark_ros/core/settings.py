@@ -56,6 +56,7 @@ class ChassisSettings(Strict):
     creep_mps2: float = Field(default=0.45, ge=0, le=1.5)
     creep_mps: float = Field(default=1.6, ge=0.3, le=4)
     steer_delay_s: float = Field(default=0.15, ge=0, le=0.25)
+    tyre_lag_m: float = Field(default=0.0, ge=0, le=0.8)
 
 
 class ImuSettings(Strict):

@@ -60,7 +60,7 @@ class MotionFusion:
             round(settings.imu.stamp_offset_s * SECOND),
         )
         self._bias = GyroBias(settings.vehicle.wheelbase_m, settings.imu.gyro_bias_radps)
-        self._checks = Plausibility(settings.vehicle.wheelbase_m)
+        self._checks = Plausibility(settings)
         self._state, self._covariance = np.zeros(3), np.diag([0.0, 1.0, 0.5])
         self._x = self._y = self._yaw = self._placed_m = self._counted_m = 0.0
         self._yaw_rate = self._side_tilt = self._surge = self._shake = 0.0

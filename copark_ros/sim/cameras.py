@@ -63,9 +63,10 @@ class _Fisheye:
         self.drawn: object = None  # the view of which `frame` is the picture without noise
         self.camera, self.panorama = camera, np.empty((columns, rows, 3), np.uint8)
         elevation, span = np.arctan2(up, cv2.magnitude(ahead, left)), panorama.HIGHEST_RAD - panorama.LOWEST_RAD
-        self.map = (
+        self.map = cv2.convertMaps(
             (panorama.HIGHEST_RAD - elevation) * (rows / span) - 0.5,
             (1 - np.arctan2(left, ahead) / panorama.HALF_SPAN_RAD) * (columns / 2) - 0.5,
+            cv2.CV_16SC2,
         )
         exposure = brightness * np.float32(rng.uniform(0.85, 1.2))
         self.gain = cv2.merge([cv2.convertScaleAbs(exposure * (bodywork == 0), alpha=128)] * 3)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import least_squares
 
-from copark_ros.control.reverse_maps import HIGH, LOW, WEIGHTS, predicted_gains
 from copark_ros.core.geometry import Array
 from copark_ros.sim.disturbances import Disturbances
 from copark_ros.sim.running_gear import RunningGear
+from copark_ros.vehicle.reverse_maps import HIGH, LOW, WEIGHTS, predicted_gains
 
 CARS, EVALUATIONS, SETTLING_S = 3000, 150, 1e3
 

@@ -25,6 +25,11 @@ class Pedals(NamedTuple):
     creep_mps: float = 1.6
 
 
+def trailing(tyre_rad: float, steer_rad: float, rolled_m: float, lag_m: float) -> float:
+    """Where tyres point after rolling a little farther. They follow the steering over `lag_m`."""
+    return steer_rad + (tyre_rad - steer_rad) * math.exp(-abs(rolled_m) / lag_m) if lag_m > 0 else steer_rad
+
+
 def interlock(target_mps: float, steer_error_rad: float, standing: bool, gear: int, request: int) -> tuple[float, int]:
     """The speed that may be driven now, and the gear to ask for. Gears change only at a standstill."""
     if target_mps == 0:

@@ -12,6 +12,7 @@ from copark_ros.cli.main import main
 from copark_ros.core import topics
 from copark_ros.core.parameter_file import load_settings
 from copark_ros.harness.run import Conditions, run_scene
+from copark_ros.policy.network import check_models
 from copark_ros.recording.reader import as_mail, open_recording
 from copark_ros.recording.recorder import lockstep_recording
 from copark_ros.recording.rosbag2 import Bag
@@ -64,6 +65,16 @@ def test_once_calibrated_the_steering_reads_how_the_car_turns(folder):
     trial.until(lambda: abs(trial.speed_mps) > 0.5).run(0.02)
     read_rad = [motion.steer_rad for mail in trial.heard[-2:] for motion in mail.get(topics.MOTION, ())][-1]
     assert read_rad == pytest.approx(math.atan(2.8 * trial.log[-1].yaw_rate / trial.speed_mps), abs=0.012)
+
+
+def test_refreshed_statistics_go_into_a_model_that_the_file_names(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("copark_ros.calibration.normalising.RENDERED_SCENES", 1)
+    monkeypatch.setattr("copark_ros.calibration.session.calibrate", lambda *_: [])
+    assert main(["calibrate", str(folder / "bag"), "--normalise", "--out", str(tmp_path)]) == 0
+    policy = load_settings(tmp_path / "vehicle.yaml").policy
+    assert policy.model == tmp_path / "normalised.onnx"
+    assert policy.model.read_bytes() != HIDDEN.policy.model.read_bytes()
+    check_models(policy)
 
 
 def test_a_reference_in_the_bag_gives_the_wheels_scale(folder, tmp_path):

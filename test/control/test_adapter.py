@@ -6,10 +6,10 @@ import pytest
 
 from copark_ros.cli.main import main
 from copark_ros.control.adapter import KinematicAdapter
-from copark_ros.control.reverse_maps import SHIPPED_NETWORK
 from copark_ros.core import topics
 from copark_ros.core.messages import MILLISECOND, Drive, Motion, Status
 from copark_ros.core.settings import AdapterSettings
+from copark_ros.vehicle.reverse_maps import SHIPPED_NETWORK
 
 DEAD_BAND_RAD = 1.5 / 450 * 0.62
 

@@ -1,10 +1,14 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from copark_ros.harness.run import Run
+from copark_ros.core.settings import PolicySettings
+from copark_ros.harness.run import Conditions, Run, run_scene
 from copark_ros.harness.score import discomfort_mps2, score
+from copark_ros.sim.disturbances import Disturbances
+from copark_ros.stack.lockstep import LockStep
 
 SLOT = [(4, -1.05), (4, 1.05), (9, 1.05), (9, -1.05)]
 
@@ -35,3 +39,12 @@ def test_discomfort_weighs_a_sway_as_the_standards_table_does(hz, weight):
     t_s = np.arange(4002) / 100
     run = Run(t_s=list(t_s), poses=[(0, 0.1 * math.sin(math.tau * hz * t), 0) for t in t_s])
     assert discomfort_mps2(run, 1.4) == pytest.approx(weight * 0.1 * (math.tau * hz) ** 2 / math.sqrt(2), rel=0.01)
+
+
+def test_rollback_is_how_far_a_car_slides_against_its_gear(open_lot):
+    """On ice no brake holds, and the car stands in P."""
+    scene, conditions = open_lot(time_limit_s=1), Conditions(disturbances=Disturbances(friction=0.05, slope_deg=20))
+    conditions = replace(conditions, policy=PolicySettings(name="copark", sensors="lidar"))
+    run = run_scene(scene, LockStep(conditions.settings(scene)), conditions)
+    assert run.rollback_m == pytest.approx(abs(run.poses[-1][0]), rel=0.02)
+    assert run.rollback_m > 1

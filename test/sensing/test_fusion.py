@@ -143,8 +143,8 @@ def test_a_wrong_pulse_length_is_a_fault(settings, pulse_m, fault):
     assert ("pulse_m" in fuse(wrong, trip(1.0, 8), DRIVE)[-1].fault) == fault
 
 
-def test_only_contrary_evidence_clears_the_gyro_and_only_parking_speeds_blame_it():
-    checks = Plausibility(2.8)
+def test_only_contrary_evidence_clears_the_gyro_and_only_parking_speeds_blame_it(settings):
+    checks = Plausibility(settings)
 
     def drive(gyro_radps, speed_mps, steer_rad):
         for _ in range(50):
@@ -159,8 +159,8 @@ def test_only_contrary_evidence_clears_the_gyro_and_only_parking_speeds_blame_it
     ]
 
 
-def test_a_long_good_drive_does_not_hide_a_later_error_of_scale():
-    checks = Plausibility(2.8)
+def test_a_long_good_drive_does_not_hide_a_later_error_of_scale(settings):
+    checks = Plausibility(settings)
     for counted_m in [0.1] * 10_000 + [0.11] * 100:
         checks.rolled(counted_m, 1.0, 0.1)
     assert "pulse_m" in checks.fault
@@ -181,8 +181,19 @@ def test_scan_matching_cannot_drag_the_pose_by_more_than_a_share_of_the_drive(se
     assert (ends[1] - ends[0], ends[2]) == (pytest.approx(most_m, abs=0.003), ends[0])
 
 
-def test_a_body_that_rocks_on_its_tyres_is_no_fault_of_the_gyro():
-    checks = Plausibility(2.8)
+def test_a_body_that_rocks_on_its_tyres_is_no_fault_of_the_gyro(settings):
+    checks = Plausibility(settings)
     for time_s in np.arange(0, 3, 0.02):
         checks.turned(0.04 * math.sin(math.tau * 3 * time_s), -1.0, 0.0, 0.02)
         assert not checks.fault
+
+
+@pytest.mark.parametrize(("sign", "blamed"), [(1, False), (-1, True)])
+def test_tyres_that_trail_the_steering_are_no_fault_of_the_gyro(settings, sign, blamed):
+    """The car sets off just after turning the wheel from lock to lock."""
+    checks, faults = Plausibility(settings), []
+    for n in range(-100, 200):
+        tyre_rad = -0.6 if n < 0 else 0.6 - 1.2 * math.exp(-0.01 * n / 0.4)
+        checks.turned(sign * 0.5 * math.tan(tyre_rad) / 2.8, 0.5, math.copysign(0.6, n), 0.02)
+        faults.append(checks.fault)
+    assert any(faults) == blamed
