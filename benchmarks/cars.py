@@ -61,7 +61,7 @@ def hidden_errors(car: int) -> Disturbances:
         delay_s=rng.uniform(0, 0.08),
         load_kg=rng.uniform(0, 600),
         tyre_pressure=rng.uniform(0.7, 1.1),
-        tyre_slip=rng.uniform(0.3, 1),
+        tyre_slip=rng.uniform(0, 0.4),
         imu_delay_s=rng.uniform(0, 0.03),
         camera_delay_s=rng.uniform(0, 0.05),
         camera_tilt_deg=either_way(1.5, 4),

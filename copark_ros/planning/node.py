@@ -7,6 +7,7 @@ from copark_ros.core.messages import MILLISECOND, NEVER_NS, Errand, Health, Mail
 from copark_ros.core.settings import Settings
 from copark_ros.planning.planner import Attempt, NoPathError, Search, load_kernels
 from copark_ros.planning.sensed import CLEARANCES_M, LOCK_SHARE, usable_edges
+from copark_ros.vehicle.reverse_maps import steerable
 
 SLICE_STEPS = 10_000
 QUICK_STEPS, LAST_STEPS = 12_000, 25_000
@@ -16,6 +17,7 @@ HEALTH_NS = 90 * MILLISECOND
 
 class Planner:
     def __init__(self, settings: Settings) -> None:
+        settings = steerable(settings)
         self._vehicle, self._outline = settings.vehicle, Outline(NEVER_NS, np.empty((0, 6)))
         self._health, self._errand_ns = Health(NEVER_NS), NEVER_NS
         self._search: Search | None = None

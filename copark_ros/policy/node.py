@@ -41,6 +41,7 @@ from copark_ros.policy.reflex import Reflex
 from copark_ros.sensing.overlap import Overlap
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
 from copark_ros.sensing.view import camera_positions
+from copark_ros.vehicle.reverse_maps import steerable
 
 STATE_AGE_NS = 250 * MILLISECOND
 SETTLING_SLACK, SETTLING_M = 1.4, 0.1  # a car that has arrived may end up this many tolerances off as it stops
@@ -57,6 +58,7 @@ def _pilot(settings: Settings) -> Pilot:
 
 class Policy:
     def __init__(self, settings: Settings) -> None:
+        settings = steerable(settings)
         self._vehicle, self._limit_mps = settings.vehicle, settings.policy.max_speed_mps
         self._sight_topic = topics.VIEWS if settings.policy.sensors == "camera" else topics.SURROUNDINGS
         on_rays = RayNetwork(settings)

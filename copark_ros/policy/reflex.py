@@ -34,9 +34,10 @@ class Reflex:
         """`sight` is the cameras' views, or `Cloud` rows round the car as it is now."""
         way = float(np.sign(self._speed_mps))
         self._tell_time(stamp_ns, blocked or motion.speed_mps * way > STANDING_MPS)
+        steer_share = min(1.0, max(-1.0, motion.steer_rad / self._lock_rad))
         state = {
             "target": target,
-            "motion": (motion.speed_mps, motion.steer_rad / self._lock_rad, self._steer_share, way, blocked),
+            "motion": (motion.speed_mps, steer_share, self._steer_share, way, blocked),
             "cache": list(cache.values.values()),
             "memory": self._memory,
         }

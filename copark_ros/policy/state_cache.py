@@ -7,12 +7,14 @@ from copark_ros.core.geometry import RAY_RANGE_M, relative
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Cache, Insight, Mail, Motion, State, Status, newest
 from copark_ros.core.settings import Settings
 from copark_ros.policy import cache_values as cv
+from copark_ros.vehicle.reverse_maps import steerable
 
 PERIOD_NS = 50 * MILLISECOND
 
 
 class StateCache:
     def __init__(self, settings: Settings) -> None:
+        settings = steerable(settings)
         self._radius_m = 1 / settings.vehicle.lock_bend
         self._cache = np.zeros(cv.SIZE)
         self._motion, self._status = Motion(NEVER_NS), Status(NEVER_NS)

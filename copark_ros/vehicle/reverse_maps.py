@@ -42,6 +42,15 @@ def gains_of(settings: Settings) -> Array:
     return made.round(3) * np.vstack(adapter.gains)  # rounded, so that a bag replays alike on another processor
 
 
+def steerable(settings: Settings) -> Settings:
+    """With no more lock than the car has both ways, for whatever chooses its path."""
+    lock_rad = settings.vehicle.max_steer_rad
+    wanted, commanded = corners(gains_of(settings)[0], lock_rad)
+    reversing_rad = float(np.interp(lock_rad, commanded, wanted)) if settings.adapter.enabled else lock_rad
+    vehicle = settings.vehicle.model_copy(update={"max_steer_rad": min(lock_rad, reversing_rad)})
+    return settings.model_copy(update={"vehicle": vehicle})
+
+
 def corners(gains: Array, lock_rad: float) -> tuple[Array, Array]:
     """One band's map, as wanted and commanded angles. It is alike on both sides, and runs on past the lock."""
     wanted = lock_rad * np.array([*KNOTS, 3.0])

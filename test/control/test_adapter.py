@@ -9,7 +9,7 @@ from copark_ros.control.adapter import KinematicAdapter
 from copark_ros.core import topics
 from copark_ros.core.messages import MILLISECOND, Drive, Motion, Status
 from copark_ros.core.settings import AdapterSettings
-from copark_ros.vehicle.reverse_maps import SHIPPED_NETWORK
+from copark_ros.vehicle.reverse_maps import SHIPPED_NETWORK, steerable
 
 DEAD_BAND_RAD = 1.5 / 450 * 0.62
 
@@ -83,3 +83,11 @@ def test_the_network_that_makes_the_maps_trains(tmp_path, capsys):
     trained, plain = map(float, re.findall(r"by (\d\.\d+)", capsys.readouterr().out))
     assert trained < plain / 5
     assert np.load(tmp_path / "adapter.npz")["weights"].shape == np.load(SHIPPED_NETWORK)["weights"].shape
+
+
+def test_policies_plan_with_the_lock_that_is_left_in_reverse(settings, mail):
+    weak = with_adapter(settings, knot_gains=(1, 1.1, 1.25), dead_band_deg=0)
+    lock_rad = steerable(weak).vehicle.max_steer_rad
+    assert lock_rad == pytest.approx(0.62 * (0.5 + 0.5 * 0.45 / 0.7))
+    assert adapted(KinematicAdapter(weak), mail, lock_rad, -0.5) == pytest.approx(0.62)
+    assert steerable(with_adapter(settings, knot_gains=(0.8, 0.8, 0.8))).vehicle == settings.vehicle
