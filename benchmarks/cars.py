@@ -10,6 +10,7 @@ turn are repeated with parts switched off. What DIR already holds is not run aga
 import argparse
 import json
 import math
+import re
 import runpy
 import shutil
 import time
@@ -69,26 +70,24 @@ def hidden_errors(car: int) -> Disturbances:
 
 
 class Reversing:
-    """A watcher. After each 2 m in reverse, how far the car is beside where a true one would be on the same wishes."""
+    """A watcher. After each 2 m in reverse, how far the car is from where the policy's wishes would have put it.
 
-    def __init__(self, settings: Settings) -> None:
-        self._vehicle, self._wished_rad = settings.vehicle, 0.0
-        self._plant = dynamics.Plant(self._vehicle.wheelbase_m, self._vehicle.max_steer_rad, dead_band_of_lock=0.0)
-        self._true_car, self._wishes = (
-            np.zeros(dynamics.STATE_SIZE),
-            [0.0] * round(settings.chassis.steer_delay_s / DT_S),
-        )
+    That is with the same servo, but with no dead band, and with wheels that go where they point.
+    """
+
+    def __init__(self, settings: Settings, steer_gain: float) -> None:
+        self._gain, self._wished_rad, self._servo = steer_gain, 0.0, np.zeros(dynamics.STATE_SIZE)
+        self._plant = dynamics.Plant(settings.vehicle.wheelbase_m, max_steer_rad=1.0, dead_band_of_lock=0.0)
+        self._wishes = [0.0] * round(settings.chassis.steer_delay_s / DT_S)
         self._pose, self._driven_m, self.asides_m = (0.0, 0.0, 0.0), 0.0, []
 
     def __call__(self, _time_s: float, car: SimulatedCar, mail: Mail) -> None:
-        self._wishes.append(self._wished_rad)
-        dynamics.actuate(self._true_car, self._plant, self._wishes.pop(0), 0.0, 0.0, 0, DT_S)
+        self._wishes.append(self._wished_rad / self._gain)
+        dynamics.actuate(self._servo, self._plant, self._wishes.pop(0), 0.0, 0.0, 0, DT_S)
         for command in mail.get(topics.POLICY_COMMAND, ()):
             self._wished_rad = command.steer_rad
-        step_m, bend = (
-            car.state[dynamics.SPEED] * DT_S,
-            math.tan(self._true_car[dynamics.STEER]) / self._plant.wheelbase_m,
-        )
+        bend = math.tan(self._gain * self._servo[dynamics.STEER]) / self._plant.wheelbase_m
+        step_m = car.state[dynamics.SPEED] * DT_S
         self._pose, self._driven_m = along_arc(self._pose, bend, step_m), self._driven_m - step_m
         if self._driven_m > LEG_M:
             apart = complex(*car.pose[:2]) - complex(*self._pose[:2])
@@ -102,7 +101,7 @@ def attempt(result: Path, scene: Scene, conditions: Conditions, bag: Path | None
     if not result.exists():
         settings, times_s = conditions.settings(scene), []
         with lockstep_recording(settings, bag) if bag else nullcontext() as witness:
-            host, reversing = LockStep(settings, witness), Reversing(settings)
+            host, reversing = LockStep(settings, witness), Reversing(settings, conditions.disturbances.steer_gain)
             adapter = host.components["kinematic_adapter"]
             step = adapter.step
 
@@ -187,11 +186,11 @@ def report(args: argparse.Namespace) -> None:
     low, high = stats.bootstrap(sides, cut, paired=True, rng=0).confidence_interval
     step_s = np.nanmedian([result["adapter_s"] for car in paired["calibrated"] for _, result in car])
     print(f"The adapter cuts that by {cut(*sides):.0%} ({low:.0%} to {high:.0%}), in {1000 * step_s:.3f} ms a step")
-    reports = [(args.out / f"car-{car:02d}" / "report.txt").read_text().splitlines() for car in range(args.cars)]
-    print(
-        "Steering wheel:",
-        ", ".join(line.split(": ")[1] for each in reports for line in each if "Steering wheel" in line),
-    )
+    reports = "".join((args.out / f"car-{car:02d}" / "report.txt").read_text() for car in range(args.cars))
+    errors_deg = np.array(re.findall(r"Steering wheel from its orders: (\S+) to (\S+)", reports), float)
+    for name, each in zip(("before", "after"), errors_deg.T, strict=True):
+        pooled = np.sqrt(np.mean(each**2))
+        print(f"Steering wheel {name}, in {len(each)} cars: {pooled:.2f} deg; {np.sort(each).round(2).tolist()}")
 
 
 def main() -> None:

@@ -35,8 +35,13 @@ def servo(log: Log, settings: Settings) -> Fit:
     obeying, orders = 0 * orders, np.where(np.isnan(orders), readings, orders)
 
     def errors(delay_s: float, dead_band_deg: float, rate_radps: float) -> Array:
-        due = later(orders, delay_s + STEP_S) + obeying
-        return _followed(due, readings, dead_band_deg, degrees * rate_radps * STEP_S) - readings
+        # A blend of two orders would be one that was never given, so the paths are blended.
+        rows, part = divmod(delay_s / STEP_S + 1, 1)
+        stride = degrees * rate_radps * STEP_S
+        early, late = (
+            _followed(later(orders, STEP_S * n) + obeying, readings, dead_band_deg, stride) for n in (rows, rows + 1)
+        )
+        return early + part * (late - early) - readings
 
     unknowns = [
         Unknown("steering delay", settings.chassis.steer_delay_s, 0.1, 0.01, BY_WIRE),
