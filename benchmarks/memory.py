@@ -3,7 +3,7 @@
     python benchmarks/memory.py --out DIR [--updates 200] [--only NAME]
 
 Each driver starts from the shipped one and trains equally long. It is then scored in the training environment, on
-noisy distances and not on pictures, once in each of 4,096 new scenes, of which three sevenths are tight.
+noisy distances and not on pictures, in 4,096 episodes drawn from new scenes, of which three sevenths are tight.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from copark_ros.core.geometry import HULL_RAYS
 from copark_ros.core.settings import SHIPPED_MODEL
 from copark_ros.policy import cache_values as cv
 from copark_ros.policy.interface import DECISION_S, GRU_UNITS
-from copark_ros.training import learning, recipe
+from copark_ros.training import learning, recipe, stages
 from copark_ros.training.driver import Driver
 from copark_ros.training.driving_env import DrivingEnv, pack
 from copark_ros.training.ppo import Observer, train_driver, training_scene
@@ -63,8 +63,8 @@ KINDS = {"cache": Driver, "none": Forgetful, "window": Windowed, "outcome": Driv
 @torch.no_grad()
 def scored(driver: Driver) -> str:
     scenes = pack([training_scene("memory", index, tight_sevenths=3) for index in range(EPISODES)])
-    env = DrivingEnv(scenes, EPISODES, 0, stakes=recipe.TIGHTEN.stakes._replace(limit_s=90.0))
-    env.error_span_m, observer = recipe.POLISH.error_span_m, Observer(env, driver)
+    env = DrivingEnv(scenes, EPISODES, 0, stakes=stages.TIGHTEN.stakes._replace(limit_s=90.0))
+    env.error_span_m, observer = stages.POLISH.error_span_m, Observer(env, driver)
     endings, summaries = np.full(EPISODES, RUNNING), np.zeros_like(env.batch.summary)
     while (running := endings == RUNNING).any():
         features, _, state = observer.look()
@@ -86,7 +86,7 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     logging.basicConfig(level=logging.INFO)
     torch.set_num_threads(1)
-    settings = replace(recipe.TIGHTEN, updates=args.updates, scenes=6000, entropy=(0.002, 0.001), rate=3e-4)
+    settings = replace(stages.TIGHTEN, updates=args.updates, scenes=6000, entropy=(0.002, 0.001), rate=3e-4)
     _, shipped = recipe.reopened(SHIPPED_MODEL, 0)
     for name in [args.only] if args.only else KINDS:
         driver, start, checkpoint = KINDS[name](), args.out / f"{name}-start.pt", args.out / f"{name}.pt"

@@ -63,8 +63,9 @@ def test_a_small_change_is_blamed_on_the_first_node_that_it_reaches(replay, tmp_
 
 
 def test_changed_code_is_caught(replay, monkeypatch):
+    bag = recorded()[0]
     monkeypatch.setattr(actuation, "SPEED_GAIN_HZ", 3.03)
-    assert "first in can_writer" in replay(recorded()[0])[1]
+    assert "first in can_writer" in replay(bag)[1]
 
 
 def test_another_model_is_caught_and_named(replay, tmp_path):
