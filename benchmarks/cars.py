@@ -1,6 +1,6 @@
 """Twenty cars with hidden errors: what those cost, and what calibration, the adapter and its damping win back.
 
-    python benchmarks/cars.py REFEREE SCENES --out DIR [--cars 20] [--runs 10] [--ablated 2]
+    python benchmarks/cars.py REFEREE SCENES --out DIR [--cars 20] [--runs 5] [--ablated 2]
 
 Each car tries three generated scenes as it is, and is driven by hand for 130 s. It is calibrated from up to five
 minutes of those recordings, and takes its turn in SCENES, whose car must be the generator's. The first scenes of that
@@ -199,7 +199,7 @@ def main() -> None:
     parser.add_argument("scenes", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--cars", type=int, default=20)
-    parser.add_argument("--runs", type=int, default=10, help="for each calibrated car")
+    parser.add_argument("--runs", type=int, default=5, help="for each calibrated car")
     parser.add_argument("--ablated", type=int, default=2, help="how many of those are repeated")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()

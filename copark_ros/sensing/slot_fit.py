@@ -22,6 +22,7 @@ SHARP_WEIGHT = 0.015  # the mosaic's, from about 4 m
 BARE, MISSING_M, FACE = 0.6, -0.15, 0.75  # what bare ground costs; what a missing side does; a face against paint
 SHIFT_PX, SHIFT_COST = 17, 2.0  # a square metre
 PEAK_PX = 3
+LONE_SHIFT_M = 0.55  # how far sideways one line alone may move a slot
 PRESENT_M, SHORT_M, CLEAR_SHARE = 0.6, 0.25, 0.75
 STRAY_M, LINE_TO_CAR_M = 1.5, 0.2  # a shorter mark or face is no side
 
@@ -173,7 +174,7 @@ def _to_face_m(faces: Array) -> float:
     return PIXEL_M * float(long[0] + lengths_m[long[0] : long[0] + PEAK_PX].argmax()) if len(long) else math.inf
 
 
-def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
+def fit(patch: Array, edges: Array, guess: Pose, shape: Shape, wary: bool = True) -> Fit:
     """`patch` is the mosaic's round `guess`, whose heading must be right to two degrees. `edges` are an outline's."""
     faces = _faces(edges, guess)
     along, across = _Lines(patch, faces, shape), _Lines(cv2.transpose(patch), faces.T, shape)
@@ -200,6 +201,10 @@ def fit(patch: Array, edges: Array, guess: Pose, shape: Shape) -> Fit:
             inside_m = _to_face_m(faces[ROWS // 2 :: way, first:last]) - LINE_TO_CAR_M
             shifts[n] = way * min(way * shifts[n], inside_m - way * places[n])
     right_m, left_m, back_m, front_m = (places + shifts).tolist()
+    if wary and min(found_m[:2]) < PRESENT_M < max(paint_m[:2]) and abs(right_m + left_m) / 2 > LONE_SHIFT_M:
+        # It may be a lane's line.
+        others = np.abs(np.arange(ROWS) - (right, left)[paint_m[1] > paint_m[0]]) > BESIDE_PX
+        return fit(patch * others[:, None, None], edges, guess, shape, wary=False)
     back_m, front_m = _long_enough(back_m, front_m, found_m, shape)
     pose = compose(guess, ((back_m + front_m) / 2, (right_m + left_m) / 2, turn))
     return Fit(pose, (front_m - back_m) / 2, (left_m - right_m) / 2, score, found_m, paint_m)

@@ -242,7 +242,7 @@ class SlotTracker:
             least = 0.5 if track.vouched else least
             sides = [found_m + track.vouched * PRESENT_M / 2 for found_m in track.dividers(fit.found_m)]
         # Stray marks often make a slot too narrow for the car, so that takes two long lines to believe.
-        plausible = fit.half_width_m > self._hull[2] or min(fit.found_m[:2]) > fit.half_length_m
+        plausible = fit.half_width_m > self._hull[2] or min(fit.paint_m[:2]) > fit.half_length_m
         track.sure = fit.score > least and min(sides) > PRESENT_M and plausible
         track.fitted_at = car
         if track.sure and track.painted and not track.parallel and fit.score > ROW_SCORE:

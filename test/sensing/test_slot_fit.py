@@ -43,6 +43,14 @@ def test_a_line_that_cannot_be_seen_is_not_put_behind_the_neighbour(way):
     assert slot_fit.fit(patch, neighbour, (0, 0, 0), BAY).pose[1] == pytest.approx(0, abs=0.04)
 
 
+@pytest.mark.parametrize(("line_m", "middle_m"), [(1.6, 0.4), (2.15, 0), (-2.15, 0)])
+def test_one_line_alone_moves_a_slot_no_farther_than_a_click_may_be_off(line_m, middle_m):
+    kerbside = Shape((4.2, 6.3, 8.6, 0.4), (1.6, 2.4, 3.2, 2.0), walled=True)
+    patch = painted(rectangle((0, line_m, 0), (0, 5, 0)), (1,), (200,) * 3, np.random.default_rng(0))
+    cars = np.array([[x, -0.9, x, 0.9, 0, 0] for x in (-3.1, 3.1)])
+    assert slot_fit.fit(patch, cars, (0, 0, 0), kerbside).pose[1] == pytest.approx(middle_m, abs=0.1)
+
+
 def test_bare_ground_is_no_slot():
     patch = painted(np.zeros((4, 2)), (), 0, np.random.default_rng(0))
     assert slot_fit.fit(patch, NO_EDGES, (0, 0, 0), BAY).score < 0
