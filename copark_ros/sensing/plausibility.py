@@ -13,7 +13,6 @@ from copark_ros.vehicle.reverse_maps import corners, gains_of
 DISAGREEMENT_M, DISAGREEMENT_SHARE, STRETCH_M = 0.15, 0.015, 30.0
 TURNING_RADPS, TURN_SLACK_RADPS, TURN_SLACK_SHARE, VERDICT_S = 0.02, 0.015, 0.4, 0.3
 WOBBLE_S = 0.15  # a body rocks on its tyres faster than this
-LONGEST_TYRE_LAG_M = 0.6
 PARKING_MPS = 3.0  # above it the tyres slip
 UPRIGHT_MPS2, GRAVITY_SLACK_MPS2 = 9.0, 1.0
 
@@ -22,7 +21,7 @@ class Plausibility:
     """A verdict stands until there is evidence against it, so stopping does not clear it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._wheelbase_m = settings.vehicle.wheelbase_m
+        self._wheelbase_m, self._tyre_lag_m = settings.vehicle.wheelbase_m, settings.chassis.tyre_lag_m
         self._wanted_rad, self._commanded_rad = corners(gains_of(settings)[0], settings.vehicle.max_steer_rad)
         self._by_pulses_m = self._by_speeds_m = self._doubt_s = self._apart_radps = self._tyre_rad = 0.0
         self._up_mps2 = GRAVITY_MPS2
@@ -48,12 +47,9 @@ class Plausibility:
     def turned(self, gyro_radps: float, speed_mps: float, steer_rad: float, dt_s: float) -> None:
         if speed_mps < 0:
             steer_rad = float(np.interp(steer_rad, self._commanded_rad, self._wanted_rad))
-        steered_radps = speed_mps * math.tan(steer_rad) / self._wheelbase_m
-        self._tyre_rad = trailing(self._tyre_rad, steer_rad, speed_mps * dt_s, LONGEST_TYRE_LAG_M)
-        # The tyres point somewhere between the steering and where it has lately been.
-        low, high = sorted((steered_radps, speed_mps * math.tan(self._tyre_rad) / self._wheelbase_m))
-        apart_radps = gyro_radps - min(high, max(low, gyro_radps))
-        self._apart_radps += (apart_radps - self._apart_radps) * min(1.0, dt_s / WOBBLE_S)
+        self._tyre_rad = trailing(self._tyre_rad, steer_rad, speed_mps * dt_s, self._tyre_lag_m)
+        steered_radps = speed_mps * math.tan(self._tyre_rad) / self._wheelbase_m
+        self._apart_radps += (gyro_radps - steered_radps - self._apart_radps) * min(1.0, dt_s / WOBBLE_S)
         if max(abs(steered_radps), abs(gyro_radps)) < TURNING_RADPS or not 0 < abs(speed_mps) < PARKING_MPS:
             return
         agrees = abs(self._apart_radps) < TURN_SLACK_RADPS + TURN_SLACK_SHARE * abs(steered_radps)

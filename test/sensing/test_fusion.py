@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from copark_ros.core import topics
 from copark_ros.core.messages import MILLISECOND, Chassis, Correction, Imu
-from copark_ros.core.settings import ImuSettings
+from copark_ros.core.settings import ChassisSettings, ImuSettings
 from copark_ros.core.vehicle import DRIVE, REVERSE
 from copark_ros.sensing.fusion import MotionFusion
 from copark_ros.sensing.plausibility import Plausibility
@@ -191,9 +191,9 @@ def test_a_body_that_rocks_on_its_tyres_is_no_fault_of_the_gyro(settings):
 @pytest.mark.parametrize(("sign", "blamed"), [(1, False), (-1, True)])
 def test_tyres_that_trail_the_steering_are_no_fault_of_the_gyro(settings, sign, blamed):
     """The car sets off just after turning the wheel from lock to lock."""
-    checks, faults = Plausibility(settings), []
-    for n in range(-100, 200):
-        tyre_rad = -0.6 if n < 0 else 0.6 - 1.2 * math.exp(-0.01 * n / 0.4)
+    checks, faults = Plausibility(settings.model_copy(update={"chassis": ChassisSettings(tyre_lag_m=0.4)})), []
+    for n in range(-300, 200):
+        tyre_rad = 0.6 * math.expm1(-0.01 * (n + 300) / 0.4) if n < 0 else 0.6 - 1.2 * math.exp(-0.01 * n / 0.4)
         checks.turned(sign * 0.5 * math.tan(tyre_rad) / 2.8, 0.5, math.copysign(0.6, n), 0.02)
         faults.append(checks.fault)
     assert any(faults) == blamed

@@ -42,8 +42,8 @@ def drive(scene, conditions):
 def test_the_planner_parks_at_the_kerb_in_five_stages(tracker, sensors, spare_m, from_m):
     result, stages = drive(kerbside(spare_m, start=(from_m, 2.7, 0)), using("planner", sensors, tracker=tracker))
     assert (result.verdict, result.assisted) == ("parked", False)
-    # With cameras it may stop at the edge of the arrival rule's 0.06 m, and odometry adds its own error.
-    assert (result.position_m < {"lidar": 0.07, "camera": 0.08}[sensors], result.heading_deg < 1.5) == (True, True)
+    # The arrival rule allows 0.06 m. With cameras the goal is the middle of the gap as seen, which adds 0.05 m.
+    assert (result.position_m < {"lidar": 0.07, "camera": 0.11}[sensors], result.heading_deg < 1.5) == (True, True)
     assert {"searching", "planning", "entering", "straightening"} <= set(stages)
 
 
