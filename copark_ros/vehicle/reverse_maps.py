@@ -44,9 +44,11 @@ def gains_of(settings: Settings) -> Array:
 
 def steerable(settings: Settings) -> Settings:
     """With no more lock than the car has both ways, for whatever chooses its path."""
-    lock_rad = settings.vehicle.max_steer_rad
-    wanted, commanded = corners(gains_of(settings)[0], lock_rad)
-    reversing_rad = float(np.interp(lock_rad, commanded, wanted)) if settings.adapter.enabled else lock_rad
+    lock_rad, adapter = settings.vehicle.max_steer_rad, settings.adapter
+    if not (adapter.enabled and adapter.knot_gains):
+        return settings
+    wanted, commanded = corners(np.array(adapter.knot_gains), lock_rad)
+    reversing_rad = float(np.interp(lock_rad, commanded, wanted))
     vehicle = settings.vehicle.model_copy(update={"max_steer_rad": min(lock_rad, reversing_rad)})
     return settings.model_copy(update={"vehicle": vehicle})
 

@@ -7,6 +7,7 @@ from copark_ros.core.settings import PolicySettings
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import score
 from copark_ros.recording.recorder import lockstep_recording
+from copark_ros.replay.scenes import SURE_M
 from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Mover, load_scenes
 from copark_ros.stack.lockstep import LockStep
@@ -32,7 +33,8 @@ def test_a_recording_becomes_a_scene_that_is_like_the_truth_and_parks(tmp_path):
     corners = shapely.points(shapely.get_coordinates(surfaces(scene)))
     assert np.percentile(shapely.distance(corners, surfaces(truth)), 90) < 0.2
     goal = shapely.box(-0.95, -0.95, 3.75, 0.95)
-    assert goal.distance(surfaces(scene)) == pytest.approx(goal.distance(surfaces(truth)), abs=0.1)
+    # The nearest of many noisy points is too near, by up to the error at which a point is still used.
+    assert -SURE_M < goal.distance(surfaces(scene)) - goal.distance(surfaces(truth)) < 0.05
     by_lidar = Conditions(policy=PolicySettings(sensors="lidar"))  # it is the scene that is on trial here
     assert score(scene, run_scene(scene, LockStep(by_lidar.settings(scene)), by_lidar)).verdict == "parked"
 
