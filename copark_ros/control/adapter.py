@@ -1,7 +1,6 @@
 """The reverse-gear kinematic adapter. Forward commands pass through untouched."""
 
 import math
-from bisect import bisect
 
 import numpy as np
 
@@ -10,8 +9,7 @@ from copark_ros.core import topics
 from copark_ros.core.geometry import relative
 from copark_ros.core.messages import NEVER_NS, SECOND, Drive, Mail, Motion, Status, newest
 from copark_ros.core.settings import Settings
-from copark_ros.vehicle.actuation import trailing
-from copark_ros.vehicle.reverse_maps import corners, gains_of
+from copark_ros.vehicle.reverse_maps import Tyres
 
 PRIOR_RAD2_M = 0.1  # the map counts as this much evidence: about a quarter of a metre at full lock
 MEMORY_RAD2_M = 3.0
@@ -27,10 +25,9 @@ class KinematicAdapter:
         self._vehicle, self._settings, lock = settings.vehicle, settings.adapter, settings.vehicle.max_steer_rad
         dead_band_rad = settings.adapter.dead_band_deg * lock / settings.chassis.steering_wheel_lock_deg
         self._dead_bands = np.multiply(settings.adapter.dead_band_map, (lock, dead_band_rad)).T
-        self._maps = [corners(gains, lock) for gains in gains_of(settings)]
-        self._response = [1.0] * len(self._maps)  # the turn that the car makes, over the map's
-        self._evidence = [PRIOR_RAD2_M] * len(self._maps)
-        self._lag_m, self._tyre_rad = settings.chassis.tyre_lag_m, 0.0
+        self._tyres, self._lead = Tyres(settings), min(1.0, settings.chassis.tyre_lag_m / LEAD_M)
+        self._response = [1.0] * len(self._tyres.maps)  # the turn that the car makes, over the map's
+        self._evidence = [PRIOR_RAD2_M] * len(self._tyres.maps)
         self._motion, self._status = Motion(NEVER_NS), Status(NEVER_NS)
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
@@ -40,22 +37,15 @@ class KinematicAdapter:
         self._status = newest(inputs, topics.STATUS, self._status)
         return {topics.COMMAND: [self._adapt(command) for command in inputs[topics.POLICY_COMMAND][-1:]]}
 
-    def _band(self, speed_mps: float) -> int:
-        return bisect(self._settings.band_edges_mps, abs(speed_mps))
-
     def _learn(self, motion: Motion, dt_s: float) -> None:
-        band, metres, reversing = self._band(motion.speed_mps), abs(motion.speed_mps) * dt_s, motion.speed_mps < 0
-        wanted, commanded = self._maps[band]
-        wheel_rad = float(np.interp(motion.steer_rad, commanded, wanted)) if reversing else motion.steer_rad
-        if math.isfinite(wheel_rad + metres):
-            self._tyre_rad = trailing(self._tyre_rad, wheel_rad, metres, self._lag_m)
+        self._tyres.roll(motion.steer_rad, motion.speed_mps, dt_s)
         if not motion.speed_mps < -LEARN_ABOVE_MPS:
             return
-        mapped_rad = self._tyre_rad
+        band, metres, tyre_rad = self._tyres.band(motion.speed_mps), -motion.speed_mps * dt_s, self._tyres.angle_rad
         effective_rad = math.atan(self._vehicle.wheelbase_m * motion.yaw_rate_radps / motion.speed_mps)
-        self._evidence[band] = min(MEMORY_RAD2_M, self._evidence[band] + mapped_rad**2 * metres)
-        surprise = effective_rad - self._response[band] * mapped_rad
-        response = self._response[band] + surprise * mapped_rad * metres / self._evidence[band]
+        self._evidence[band] = min(MEMORY_RAD2_M, self._evidence[band] + tyre_rad**2 * metres)
+        surprise = effective_rad - self._response[band] * tyre_rad
+        response = self._response[band] + surprise * tyre_rad * metres / self._evidence[band]
         self._response[band] = min(MAX_CORRECTION, max(1 / MAX_CORRECTION, response))
 
     def _adapt(self, command: Drive) -> Drive:
@@ -69,10 +59,10 @@ class KinematicAdapter:
         if self._settings.damping and status.has_goal and not status.stage and abs(along) < DAMPING_ZONE_M:
             steer_rad *= damping(motion.speed_mps, lateral)
         if self._settings.enabled:
-            band = self._band(motion.speed_mps)
+            band = self._tyres.band(motion.speed_mps)
             # Tyres that trail the steering catch up sooner if it goes past the mark.
-            steer_rad += min(1.0, self._lag_m / LEAD_M) * (steer_rad - self._response[band] * self._tyre_rad)
-            steer_rad = float(np.interp(steer_rad / self._response[band], *self._maps[band]))
+            steer_rad += self._lead * (steer_rad - self._response[band] * self._tyres.angle_rad)
+            steer_rad = float(np.interp(steer_rad / self._response[band], *self._tyres.maps[band]))
             # The servo stops a dead band short of its command, so ask for that much more.
             dead_band_rad = float(np.interp(abs(steer_rad), *self._dead_bands))
             steer_rad += min(dead_band_rad, max(-dead_band_rad, steer_rad - motion.steer_rad))

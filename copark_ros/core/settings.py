@@ -18,7 +18,8 @@ SHIPPED_HYBRID_MODEL = SHIPPED_MODEL.with_name("hybrid.onnx")
 MAX_RANGE_SENSORS, MAX_LIDARS = 32, 6
 KNOTS = (0.15, 0.5, 1.0)  # of the adapter's maps, as shares of full lock
 
-Gain = Annotated[float, Field(ge=0.4, le=1.6)]
+Gain = Annotated[float, Field(ge=0.7, le=1.4)]
+KnotGain = Annotated[float, Field(ge=0.4, le=1.6)]  # play in the linkage counts for much at small angles
 Share = Annotated[float, Field(ge=0, le=1)]
 GyroBias = Annotated[float, Field(ge=-0.2, le=0.2)]
 AccelBias = Annotated[float, Field(ge=-1, le=1)]
@@ -102,7 +103,7 @@ class AdapterSettings(Strict):
     damping: bool = True
     band_edges_mps: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] = (0.83, 2.22)
     gains: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.0)
-    knot_gains: tuple[Gain, Gain, Gain] | None = None
+    knot_gains: tuple[KnotGain, KnotGain, KnotGain] | None = None
     load_kg: float = Field(default=0.0, ge=0, le=1500)
     tyre_pressure: float = Field(default=1.0, ge=0.5, le=1.3)
     backlash_deg: float = Field(default=0.0, ge=0, le=4)

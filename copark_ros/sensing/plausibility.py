@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
 from copark_ros.core.geometry import Array
 from copark_ros.core.settings import Settings
-from copark_ros.vehicle.actuation import GRAVITY_MPS2, trailing
-from copark_ros.vehicle.reverse_maps import corners, gains_of
+from copark_ros.vehicle.actuation import GRAVITY_MPS2
+from copark_ros.vehicle.reverse_maps import Tyres
 
 # Pulses and wheel speeds may differ by this much over a stretch of road before one of them must be misconfigured.
 DISAGREEMENT_M, DISAGREEMENT_SHARE, STRETCH_M = 0.15, 0.015, 30.0
@@ -21,9 +19,8 @@ class Plausibility:
     """A verdict stands until there is evidence against it, so stopping does not clear it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._wheelbase_m, self._tyre_lag_m = settings.vehicle.wheelbase_m, settings.chassis.tyre_lag_m
-        self._wanted_rad, self._commanded_rad = corners(gains_of(settings)[0], settings.vehicle.max_steer_rad)
-        self._by_pulses_m = self._by_speeds_m = self._doubt_s = self._apart_radps = self._tyre_rad = 0.0
+        self._wheelbase_m, self._tyres = settings.vehicle.wheelbase_m, Tyres(settings)
+        self._by_pulses_m = self._by_speeds_m = self._doubt_s = self._apart_radps = 0.0
         self._up_mps2 = GRAVITY_MPS2
         self._scale_fault = self._turn_fault = ""
 
@@ -45,10 +42,8 @@ class Plausibility:
         self._scale_fault = "the wheel pulses disagree with the wheel speeds; check chassis.pulse_m" if apart else ""
 
     def turned(self, gyro_radps: float, speed_mps: float, steer_rad: float, dt_s: float) -> None:
-        if speed_mps < 0:
-            steer_rad = float(np.interp(steer_rad, self._commanded_rad, self._wanted_rad))
-        self._tyre_rad = trailing(self._tyre_rad, steer_rad, speed_mps * dt_s, self._tyre_lag_m)
-        steered_radps = speed_mps * math.tan(self._tyre_rad) / self._wheelbase_m
+        self._tyres.roll(steer_rad, speed_mps, dt_s)
+        steered_radps = speed_mps * math.tan(self._tyres.angle_rad) / self._wheelbase_m
         self._apart_radps += (gyro_radps - steered_radps - self._apart_radps) * min(1.0, dt_s / WOBBLE_S)
         if max(abs(steered_radps), abs(gyro_radps)) < TURNING_RADPS or not 0 < abs(speed_mps) < PARKING_MPS:
             return

@@ -90,9 +90,9 @@ def _slot(cells: Array, left: Corner, right: Corner, corners: list[Corner]) -> S
     return Slot(left.at, right.at, inward, taken < FREE_BELOW, score) if score > LIKELY else None
 
 
-def read_slots(cells: Array) -> list[Slot]:
+def read_slots(cells: Array, corners: list[Corner] | None = None) -> list[Slot]:
     """From the network's answer. A corner is the left one of one slot at most, and the right one of another."""
-    corners, slots = _corners(cells), list[Slot]()
+    corners, slots = corners or _corners(cells), list[Slot]()
     found = filter(None, (_slot(cells, left, right, corners) for left, right in permutations(corners, 2)))
     for slot in sorted(found, key=lambda slot: -slot.score):
         if not any(slot.left == other.left or slot.right == other.right for other in slots):
@@ -124,9 +124,8 @@ class SlotFinder:
         below, beside = (-side % (2 * CELL_PX) for side in small.shape[:2])
         padded = cv2.copyMakeBorder(small, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=cv2.mean(small))
         cells = np.mean([self._mirrored(padded, *ways) for ways in self._ways], axis=0)
+        corners, middle = _corners(cells), complex(width_m, height_m) / 2
         # Far from the car the network cannot tell a slot's back from its entrance.
-        slots = [
-            s for s in read_slots(cells) if ((complex(width_m, height_m) / 2 - s.left) / s.inward).real < DEEPEST_M
-        ]
+        slots = [s for s in read_slots(cells, corners) if ((middle - s.left) / s.inward).real < DEEPEST_M]
         inside = [s for s in slots if all(0 <= at.real <= width_m and 0 <= at.imag <= height_m for at in s[:2])]
-        return inside, _corners(cells)
+        return inside, corners

@@ -1,11 +1,14 @@
 """The adapter's maps, from the steering that a policy wants in reverse to the steering that gives that turn."""
 
+import math
+from bisect import bisect
 from pathlib import Path
 
 import numpy as np
 
 from copark_ros.core.geometry import Array
 from copark_ros.core.settings import KNOTS, Settings
+from copark_ros.vehicle.actuation import trailing
 
 SHIPPED_NETWORK = Path(__file__).with_name("adapter.npz")
 # What the network is told, with the least and the most that it has learnt from.
@@ -59,3 +62,22 @@ def corners(gains: Array, lock_rad: float) -> tuple[Array, Array]:
     both = np.array([wanted, wanted * np.append(gains, gains[-1])])
     wanted, commanded = np.hstack([-both[:, ::-1], both])
     return wanted, commanded
+
+
+class Tyres:
+    """Where the front tyres point, going by the steering's reading."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.maps = [corners(gains, settings.vehicle.max_steer_rad) for gains in gains_of(settings)]
+        self._edges_mps, self._lag_m = settings.adapter.band_edges_mps, settings.chassis.tyre_lag_m
+        self.angle_rad = 0.0
+
+    def band(self, speed_mps: float) -> int:
+        return bisect(self._edges_mps, abs(speed_mps))
+
+    def roll(self, steer_rad: float, speed_mps: float, dt_s: float) -> None:
+        if speed_mps < 0:
+            wanted, commanded = self.maps[self.band(speed_mps)]
+            steer_rad = float(np.interp(steer_rad, commanded, wanted))
+        if math.isfinite(steer_rad + speed_mps * dt_s):
+            self.angle_rad = trailing(self.angle_rad, steer_rad, speed_mps * dt_s, self._lag_m)
