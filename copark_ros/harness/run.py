@@ -115,10 +115,11 @@ class Run:
 def make_car(local: Scene, conditions: Conditions) -> tuple[SimulatedCar, Pose]:
     """The car, and where a person clicks. Looks and faults follow from the seed and the layout, not the file name."""
     rng = np.random.default_rng((conditions.seed, zlib.crc32(np.round(local.goal, 3).tobytes())))
-    slip, bearing = conditions.disturbances.goal_error_m, rng.uniform(0, math.tau)
+    disturbances = Disturbances(**local.disturbances | conditions.disturbances.model_dump(exclude_unset=True))
+    slip, bearing = disturbances.goal_error_m, rng.uniform(0, math.tau)
     click = compose(local.goal, (local.vehicle.hull[0] + slip * math.cos(bearing), slip * math.sin(bearing), 0.0))
     kind = pkgutil.resolve_name(f"copark_ros.sim.{SIMULATORS[conditions.simulator]}")
-    return kind(local, conditions.nominal(local), rng, conditions.disturbances), click
+    return kind(local, conditions.nominal(local), rng, disturbances), click
 
 
 def attend(car: SimulatedCar, status: Status, arm: bool = True) -> None:

@@ -81,7 +81,9 @@ class SimulatedCar:
         self.by_hand: Values = {}  # the steering, speed and gear of a person who drives
         self._steer_rad, self._throttle, self._brake, self._trim = 0.0, 0.0, OWN_BRAKE, 0.0
         self._steering = deque([0.0] * round((dyn.STEER_DELAY_S + disturbances.delay_s) / DT_S))
-        self._pedals = deque([(0.0, OWN_BRAKE)] * round(disturbances.delay_s / DT_S))
+        self._throttles = deque([0.0] * round(disturbances.delay_s / DT_S))
+        self._brakes = deque([OWN_BRAKE] * round((disturbances.delay_s + disturbances.brake_delay_s) / DT_S))
+        self._computing = deque[Mail]([{}] * round(disturbances.compute_s / DT_S))
         self._ticks, self._buttons = 0, Buttons(0, ())
 
     @cached_property
@@ -110,10 +112,11 @@ class SimulatedCar:
         ticks = self._parking_brake_ticks + (1 if self._wants_parking_brake else -1)
         self._parking_brake_ticks = min(PARKING_BRAKE_TICKS, max(0, ticks))
         self._steering.append(self._steer_rad)
-        self._pedals.append((self._throttle, max(self._brake, PARKING_BRAKE * self.parking_brake)))
+        self._throttles.append(self._throttle)
+        self._brakes.append(max(self._brake, PARKING_BRAKE * self.parking_brake))
         stray_rad = self._running_gear.stray_rad(self.state[dyn.STEER], self.state[dyn.SPEED], DT_S)
         self._plant = self._plant._replace(stray_rad=float(stray_rad))
-        self._move(self._steering.popleft(), *self._pedals.popleft())
+        self._move(self._steering.popleft(), self._throttles.popleft(), self._brakes.popleft())
         self._recent_poses.append(self.pose)
         for walker in self.walkers:
             walker.advance(self._ticks * DT_S, DT_S, self.pose, self.state[dyn.SPEED] == 0)
@@ -148,11 +151,13 @@ class SimulatedCar:
         self._wants_parking_brake = orders.get("parking_brake", False)
 
     def _pictures(self, now_ns: int) -> Mail:
-        skew = round(self._disturbances.camera_skew_s / DT_S)
-        due = [n for n in range(len(topics.IMAGES)) if (self._ticks - n * skew) % CAMERA_TICKS == 0]
+        skew, period = round(self._disturbances.camera_skew_s / DT_S), max(CAMERA_TICKS, len(self._computing))
+        due = [n for n in range(len(topics.IMAGES)) if (self._ticks - n * skew) % period == 0]
         pose = self._recent_poses[-1 - round(self._disturbances.camera_delay_s / DT_S)]
         frames = self.cameras.capture(pose, [each.pose for each in self.walkers], due) if due else []
-        return {topics.IMAGES[n]: [Image(now_ns, self._spoilt(n, each))] for n, each in zip(due, frames, strict=True)}
+        taken = zip(due, frames, strict=True)
+        self._computing.append({topics.IMAGES[n]: [Image(now_ns, self._spoilt(n, each))] for n, each in taken})
+        return self._computing.popleft()
 
     def _spoilt(self, camera: int, frame: Array) -> Array:
         if self._disturbances.camera_black in (CAMERAS[camera], "all"):

@@ -16,9 +16,12 @@ class Disturbances(Strict):
     blur: float = Field(default=0.0, ge=0, le=1)
     dirt: float = Field(default=0.0, ge=0, le=1)
     rain: Literal["light", "moderate"] | None = None
+    flicker: float = Field(default=0.0, ge=0, le=1)
     friction: float = Field(default=0.9, ge=0.05, le=1.5)
     steer_gain: float = Field(default=1.0, ge=0.3, le=1.5)
     delay_s: float = Field(default=0.0, ge=0, le=1)
+    brake_delay_s: float = Field(default=0.0, ge=0, le=1)
+    compute_s: float = Field(default=0.0, ge=0, le=1)  # what a slow computer takes over each set of frames
     slope_deg: float = Field(default=0.0, ge=0, le=20)
     goal_error_m: float = Field(default=0.0, ge=0, le=5)
     camera_skew_s: float = Field(default=0.0, ge=0, le=0.03)  # from each camera's exposure to the next one's
@@ -39,7 +42,7 @@ class Disturbances(Strict):
 
     @property
     def weather(self) -> Weather:
-        return Weather(self.gamma, self.blur, self.dirt, RAINS[self.rain] if self.rain else 0.0)
+        return Weather(self.gamma, self.blur, self.dirt, RAINS[self.rain] if self.rain else 0.0, self.flicker)
 
 
 def parse_disturbances(given: list[str]) -> Disturbances:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from copark_ros.core.files import InputError, listed, load_json
 from copark_ros.core.geometry import Array, Pose, rectangle, relative, transform
 from copark_ros.core.vehicle import Vehicle
+from copark_ros.sim.disturbances import Disturbances
 
 MAX_POINTS = 20_000
 MAX_MOVERS = 100
@@ -62,6 +63,12 @@ class Scene(Part):
     slots: list[Annotated[list[Point], Field(min_length=3)]] = []
     movers: list[Mover] = Field(default=[], max_length=MAX_MOVERS)
     time_limit_s: float = Field(default=90, gt=0, le=600)
+    disturbances: dict[str, Any] = {}  # as for --disturb, which overrides them
+
+    @field_validator("disturbances")
+    @classmethod
+    def _known(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return Disturbances.model_validate(given).model_dump(exclude_unset=True)
 
     @field_validator("vehicle", mode="before")
     @classmethod

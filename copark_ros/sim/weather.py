@@ -1,10 +1,11 @@
-"""What darkness, shake, dirt and rain do to a camera's frames. The wet ground is the renderer's."""
+"""What darkness, failing lamps, shake, dirt and rain do to a camera's frames. The wet ground is the renderer's."""
 
 import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numba import njit
 
 from copark_ros.core.geometry import Array
 
@@ -12,6 +13,7 @@ SMEAR_OF_WIDTH = 0.05  # at a blur of 1
 RAINS = {"light": 0.05, "moderate": 0.2}  # the share of a lens that drops cover
 DROP_RADII_OF_WIDTH, DROP_FIELD = (0.008, 0.03), 3.0  # a drop shows, upside down, so many times what it covers
 DROP_FRAMES = 30  # how long a drop stays, on average
+DIMMEST, SWITCH_FRAMES = 0.15, 15  # the share of the light that a flicker of 1 leaves, and how often it switches
 STREAKS = 300  # in a frame, for each share of the lens
 
 
@@ -20,6 +22,7 @@ class Weather(NamedTuple):
     blur: float = 0.0
     dirt: float = 0.0  # the share of each lens, as is the rain
     rain: float = 0.0
+    flicker: float = 0.0
 
     @property
     def gloss(self) -> float:
@@ -45,6 +48,16 @@ def _splashes(size: tuple[int, int], share: float, rng: np.random.Generator) -> 
     return (0.5 + 4 * (thickness - np.quantile(thickness, 1 - share))).clip(0, 1).astype(np.float32)
 
 
+@njit(cache=True)
+def _refracted(which: Array, drops: Array) -> Array:
+    """Where each pixel's light comes from. `which` is the drop that covers it, or -1."""
+    sources = np.empty((*which.shape, 2), np.float32)
+    for (y, x), n in np.ndenumerate(which):
+        for axis, at in enumerate((x, y)):
+            sources[y, x, axis] = at if n < 0 else (1 + DROP_FIELD) * drops[n, axis] - DROP_FIELD * at
+    return sources
+
+
 class _Drops:
     """Each is a small lens. Now and then one runs off, and another lands."""
 
@@ -54,23 +67,22 @@ class _Drops:
         mean_area = math.pi * (low**2 + low * high + high**2) / 3
         self._bounds = (0, 0, low), (*size, high)
         self._drops = rng.uniform(*self._bounds, (math.ceil(-math.log(1 - share) * math.prod(size) / mean_area), 3))
-        self._pixels = np.dstack(np.meshgrid(*map(np.arange, size))).astype(np.float32)
 
     def __call__(self, frame: Array) -> Array:
         gone = self._rng.random(len(self._drops)) < 1 / DROP_FRAMES
         self._drops[gone] = self._rng.uniform(*self._bounds, (gone.sum(), 3))
         which = np.full(frame.shape[:2], -1, np.int32)
-        for n, (x, y, radius) in enumerate(self._drops):
-            cv2.circle(which, (round(x), round(y)), round(radius), n, -1)
-        wet, sources = which >= 0, self._pixels.copy()
-        sources[wet] = (1 + DROP_FIELD) * self._drops[which[wet], :2] - DROP_FIELD * sources[wet]
+        for n, (x, y, radius) in enumerate(self._drops.round().astype(int).tolist()):
+            cv2.circle(which, (x, y), radius, n, -1)
+        sources = _refracted(which, self._drops)
         bent = cv2.remap(frame, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
-        return cv2.copyTo(cv2.GaussianBlur(bent, (0, 0), self._size[0] / 320), wet.view(np.uint8), bent)
+        return cv2.copyTo(cv2.GaussianBlur(bent, (0, 0), self._size[0] / 320), (which >= 0).view(np.uint8), bent)
 
 
 class WeatheredLens:
     def __init__(self, weather: Weather, size: tuple[int, int], rng: np.random.Generator) -> None:
         self._weather, self._size, self._rng = weather, size, rng
+        self._frames = int(rng.integers(2 * SWITCH_FRAMES)) if weather.flicker else 0
         if weather.blur:
             self._smear = _smear(weather.blur * SMEAR_OF_WIDTH * size[0], rng.uniform(0, math.pi))
         if weather.dirt:
@@ -87,7 +99,10 @@ class WeatheredLens:
         return cv2.add(frame, streaks)
 
     def __call__(self, frame: Array) -> Array:
-        gamma, blur, dirt, rain = self._weather
+        gamma, blur, dirt, rain, flicker = self._weather
+        self._frames += 1
+        if flicker and self._frames // SWITCH_FRAMES % 2:
+            frame = cv2.convertScaleAbs(frame, alpha=DIMMEST**flicker)
         if rain:
             frame = self._drops(self._streaked(frame))
         if blur:
