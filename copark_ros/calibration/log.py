@@ -117,7 +117,7 @@ class Gatherer:
             self.note("gear", chassis.stamp_ns, chassis.gear)
         if mail[topics.CAN_OUT] or mail[topics.DRIVE_OUT]:
             self._hear_orders(now_ns, mail)
-        if mail[topics.VIEWS] and mail[topics.COLUMNS]:
+        if mail[topics.VIEWS] and mail[topics.VIEWS][-1].lost is None and mail[topics.COLUMNS]:
             self._see(mail[topics.VIEWS][-1], mail[topics.COLUMNS][-1].points)
 
     def _hear_orders(self, now_ns: int, mail: Mail) -> None:

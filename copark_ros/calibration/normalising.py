@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from copark_ros.core.files import InputError
 from copark_ros.core.geometry import Array
 from copark_ros.core.models import open_model, session_of
 from copark_ros.policy.interface import FORMAT
@@ -37,7 +38,8 @@ def statistics(model: onnx.ModelProto, layer: onnx.NodeProto, views: Array) -> t
 
 def refreshed(path: Path, own: list[Array]) -> bytes:
     """`own` are sets of four views."""
-    open_model(path, FORMAT)
+    if any(each.name == "earlier" for each in open_model(path, FORMAT).get_inputs()):
+        raise InputError(f"{path}: has the spatio-temporal encoder, whose statistics cannot be refreshed")
     model, share = onnx.load(path), len(own) / (len(own) + PRIOR_SETS)
     layers, usual = [node for node in model.graph.node if node.op_type == "Conv"][:LAYERS], rendered_views()
     stored, views = {each.name: each for each in model.graph.initializer}, np.array(own[:: 1 + len(own) // MOST_SETS])

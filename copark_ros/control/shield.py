@@ -1,13 +1,19 @@
-"""Caps the speed so that the car can stop short of everything that it senses or has just lost from sight."""
+"""Caps the speed so that the car can stop short of everything that it senses or has just lost from sight.
 
+It gives way to what moves.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from copark_ros.control.giving_way import must_give_way
 from copark_ros.control.sweep import STANDING_MPS, capped_speed, sweep
 from copark_ros.core.geometry import Array, Pose, relative, transform
 from copark_ros.core.messages import NEVER_NS, SECOND, Motion
 from copark_ros.core.settings import Settings
+from copark_ros.sensing.moving import MovingThings
 from copark_ros.sensing.view import ELEVATIONS_RAD, camera_positions
 from copark_ros.vehicle.actuation import MAX_DECEL_MPS2
 
@@ -36,7 +42,7 @@ class Shield:
         self._blind_m = self._cameras[:, 2] / np.tan(-ELEVATIONS_RAD[-1])
         self._pose: Pose = (0.0, 0.0, 0.0)
         self._hidden = self._visible = self._seen = self.points = np.empty((0, 4), np.float32)
-        self._obstructed_ns = NEVER_NS
+        self._obstructed_ns, self.moving = NEVER_NS, MovingThings(self._cameras, settings.vehicle.hull)
 
     def _is_hidden(self, points: Array) -> Array:
         return (np.linalg.norm(points[:, None, :2] - self._cameras[:, :2], axis=2) < self._blind_m).any(axis=1)
@@ -60,15 +66,18 @@ class Shield:
         """Until the next call, also heed other sensors' rows of x, y and expected error. The car is now at `pose`."""
         self.points = np.concatenate([self._moved(self._seen, pose), np.insert(ranged, 2, 0, 1)], dtype=np.float32)
 
-    def limit(self, now_ns: int, steer_rad: float, wanted_mps: float, motion: Motion) -> Limit:
+    def limit(self, now_ns: int, steer_rad: float, wanted_mps: float, motion: Motion, late_s: float = 0.0) -> Limit:
         xs, ys, _, errors = np.ascontiguousarray(self.points.T)
         hull, wheelbase_m, rolling_mps = self._vehicle.hull, self._vehicle.wheelbase_m, motion.speed_mps
         steer_rad, free_m = sweep(
             xs, ys, errors, hull, wheelbase_m, rolling_mps, motion.steer_rad, (steer_rad, wanted_mps)
         )
+        free_m -= abs(rolling_mps) * late_s
         speed_mps = capped_speed(wanted_mps, free_m)
         closing = rolling_mps * np.sign(wanted_mps) > STANDING_MPS
-        if speed_mps == 0 or (closing and free_m < braking_distance(rolling_mps)):
+        bend, things = math.tan(steer_rad) / wheelbase_m, self.moving.now(now_ns / SECOND, motion.pose)
+        crossed = any(must_give_way(each, hull, bend, mps) for each in things for mps in (rolling_mps, speed_mps))
+        if crossed or speed_mps == 0 or (closing and free_m < braking_distance(rolling_mps)):
             self._obstructed_ns = now_ns
         paused = abs(now_ns - self._obstructed_ns) < CLEAR_NS
         return Limit(steer_rad, 0.0 if paused else speed_mps, speed_mps == 0, paused)

@@ -58,6 +58,11 @@ class Views:
     def stamp_ns(self) -> int:
         return min(self.stamps_ns)
 
+    @property
+    def lost(self) -> int | None:
+        """The camera that the stack is doing without. Its view is all zeros."""
+        return next((n for n, each in enumerate(self.pixels.reshape(len(self.stamps_ns), -1)) if not each.max()), None)
+
 
 @dataclass(frozen=True)
 class Echoes:
@@ -204,6 +209,8 @@ class Status:
     stage: str = ""  # of following a path; empty while the network drives
     assisted: bool = False  # the planner has taken over during this manoeuvre
     searching: bool = False  # for a slot; the goal is then only the way to go
+    degraded: str = ""  # what is wrong, that the car carries on with
+    late_s: float = 0.0  # by how much the actuators answer later than they should
 
     @property
     def driving(self) -> bool:
@@ -217,13 +224,15 @@ class Status:
 
     @property
     def text(self) -> str:
-        return f"{self.state}: {self.reason or self.stage}" if self.reason or self.stage else str(self.state)
+        text = f"{self.state}: {self.reason or self.stage}" if self.reason or self.stage else str(self.state)
+        return f"{text} (degraded: {self.degraded})" if self.degraded else text
 
 
 @dataclass(frozen=True)
 class Health:
     stamp_ns: int
     fault: str = ""
+    degraded: str = ""
 
 
 @dataclass(frozen=True)
@@ -319,6 +328,8 @@ class Insight:
     stage: str = ""
     hindrance: str = ""  # why the policy has no move to make
     assisted: bool = False
+    slow: bool = False  # the sights come late or seldom
+    traffic: bool = False  # something nearby moves, or has just done so
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,10 @@ class Examination:
         self._dead_man |= {button in each.down for each in inputs[topics.JOY] if button is not None}
         if now_ns - self._began_ns > WARM_UP_NS:
             for topic in (topics.CHASSIS, topics.MOTION, topics.CAMERA_HEALTH, topics.MAPPING_HEALTH):
-                self._faults.update((topic, each.fault) for each in inputs[topic] if each.fault)
-        for views in inputs[topics.VIEWS] if self._vision and self._motion.stamp_ns != NEVER_NS else ():
+                troubles = (each.fault or getattr(each, "degraded", "") for each in inputs[topic])
+                self._faults.update((topic, each) for each in troubles if each)
+        whole = [each for each in inputs[topics.VIEWS] if each.lost is None]
+        for views in whole if self._vision and self._motion.stamp_ns != NEVER_NS else ():
             assert self._vision
             self._vision.take(views, self._motion, list(self._echoes.values()))
 

@@ -51,7 +51,9 @@ class VisionCheck:
         if np.hypot(motion.x_m - self._last_at[0], motion.y_m - self._last_at[1]) < STRIDE_M:
             return
         self._last_at = motion.x_m, motion.y_m
-        columns = self._network(views.pixels, list(map(motion.shift, views.stamps_ns)), **NO_STATE).columns
+        columns = self._network(
+            views.pixels, views.stamp_ns, list(map(motion.shift, views.stamps_ns)), **NO_STATE
+        ).columns
         for echoes in (each for each in readings if not is_stale(each, views.stamp_ns, ECHO_AGE_NS)):
             mount = self._settings.range_sensors[echoes.sensor]
             sensor = compose(motion.shift(echoes.stamp_ns), (*mount.position_m, mount.yaw_rad))

@@ -10,6 +10,9 @@ DECISION_S = 0.3
 GRU_UNITS = 32
 MEMORY_SIZE = GRU_UNITS + HULL_RAYS  # the GRU's state, then the previous rays
 
+# A graph with the spatio-temporal encoder also takes `earlier`: its own `trace` of so many frames, but the newest.
+FRAMES, FRAME_S, TRACE_CHANNELS = 5, 0.1, 4
+
 TARGET_SIZE = 3  # the car's pose in the goal's frame
 MOTION_SIZE = 5  # speed, steering and last steering command as shares of full lock, last direction, blocked
 BODY_SIZE = 5

@@ -7,13 +7,14 @@ import numpy as np
 
 from copark_ros.control import approach
 from copark_ros.control.shield import Shield
-from copark_ros.control.speed_rules import speed_limit_mps
+from copark_ros.control.speed_rules import Pace, speed_limit_mps
 from copark_ros.control.sweep import CRAWL_MPS
 from copark_ros.core import topics
 from copark_ros.core.geometry import FRONT_RAYS, REAR_RAYS, Array, Pose, inverse, relative, transform
 from copark_ros.core.messages import (
     MILLISECOND,
     NEVER_NS,
+    SECOND,
     Cache,
     Cloud,
     Drive,
@@ -24,6 +25,7 @@ from copark_ros.core.messages import (
     Route,
     State,
     Status,
+    Views,
     is_stale,
     newest,
 )
@@ -31,6 +33,7 @@ from copark_ros.core.settings import Settings
 from copark_ros.planning.path import Path
 from copark_ros.policy import course, swap
 from copark_ros.policy.creep import creep
+from copark_ros.policy.eyes import Eyes
 from copark_ros.policy.follower import Follower
 from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
@@ -45,6 +48,7 @@ from copark_ros.vehicle.reverse_maps import steerable
 
 STATE_AGE_NS = 250 * MILLISECOND
 SETTLING_SLACK, SETTLING_M = 1.4, 0.1  # a car that has arrived may end up this many tolerances off as it stops
+SLOW_SLACK = 1.3  # with the settling, that comes to 15 cm
 BLOCKED_SHORT_M = 0.08  # a wall at the end of the slot may keep the car this far from the mark
 
 
@@ -62,19 +66,22 @@ class Policy:
         self._vehicle, self._limit_mps = settings.vehicle, settings.policy.max_speed_mps
         self._sight_topic = topics.VIEWS if settings.policy.sensors == "camera" else topics.SURROUNDINGS
         on_rays = RayNetwork(settings)
-        self.reflex = Reflex(settings, Network(settings) if settings.policy.sensors == "camera" else on_rays)
+        self.reflex = Reflex(
+            settings, Eyes(settings, Network(settings), on_rays) if settings.policy.sensors == "camera" else on_rays
+        )
         self.pilot, self._shield, self.preview = _pilot(settings), Shield(settings), Preview(settings, on_rays)
         self._ranges = RangeSensors(settings) if settings.range_sensors else None
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
-        self._scanned = np.empty((0, 4))  # the LiDARs' `Cloud` rows, in odom
+        self._scanned = np.empty((0, 4))  # `Cloud` rows in odom: the LiDARs', or the stand-in for a lost camera
         self._overlap = Overlap(camera_positions(settings.cameras))
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
         self._settings = settings
         self._waiting: tuple[Network, RayNetwork] | None = None
         self._shown: Path | None = None
         self._wish = Wish(0.0, 0.0)
-        self._blocked = self._paused = self._arrived = False
+        self._blocked = self._paused = self._arrived = self._slow = False
+        self._pace = Pace()
         self._shield.limit(0, 0.0, 1.0, self._motion)  # compiles now, never during a manoeuvre
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
@@ -82,18 +89,23 @@ class Policy:
         motion = self._motion
         if is_stale(motion, now_ns, STATE_AGE_NS) or is_stale(self._cache, now_ns, STATE_AGE_NS):
             return {}
-        target = relative(self._status.goal, motion.pose) if self._status.has_goal else (0.0, 0.0, 0.0)
+        # Late actuators will act where the car is by then.
+        predicted = motion.pose_at(motion.stamp_ns + round(self._status.late_s * SECOND))
+        target = relative(self._status.goal, predicted) if self._status.has_goal else (0.0, 0.0, 0.0)
         sight = newest(inputs, self._sight_topic, None)
         if cloud := newest(inputs, topics.SURROUNDINGS, None):
             self._scanned = cloud.points.astype(float)
             self._scanned[:, :2] = transform(motion.pose_at(cloud.stamp_ns), cloud.points[:, :2])
+        if isinstance(sight, Views) and sight.lost is None and not self._settings.lidars:
+            self._scanned = self._scanned[:0]
         scanned = self._scanned.astype(np.float32)
         scanned[:, :2] = transform(inverse(motion.pose), self._scanned[:, :2])
         if sight is None:
             self._listen(inputs, scanned)
             return self._brake_early(now_ns, target)
-        seen = scanned if isinstance(sight, Cloud) else sight
-        answer = self.reflex.look(seen, sight.stamp_ns, motion, target, self._cache, self._blocked)
+        views = sight if isinstance(sight, Views) else None
+        self._slow = bool(views) and self._pace.is_slow(now_ns, max(sight.stamps_ns))
+        answer = self.reflex.look(scanned, sight.stamp_ns, motion, target, self._cache, self._blocked, views)
         if not answer.is_finite:
             # Passed on for the writer to refuse. The shield's comparisons would mean nothing.
             insight = Insight(sight.stamp_ns, 0.0, 0.0, fault="the network's answer is not a number")
@@ -104,16 +116,17 @@ class Policy:
         columns = np.column_stack([x, y, np.zeros_like(x), np.where(obstacle, error, np.float32(np.inf))])
         if self._sight_topic == topics.VIEWS:
             self._shield.observe(columns[obstacle > 0], motion.pose)
+        self._shield.moving.look(sight.stamp_ns / SECOND, columns, motion.pose)
         self._listen(inputs, scanned)
         wish = self._decide(now_ns)
-        self._limit_mps = speed_limit_mps(self._settings.policy, answer.rays, motion.pitch_rad)
+        impaired = self._slow or (views is not None and views.lost is not None)
+        self._limit_mps = speed_limit_mps(self._settings.policy, answer.rays, motion.pitch_rad, impaired)
         self._sent = Drive(sight.stamp_ns, *self._limited(now_ns, target)).rounded()
 
         front_m, rear_m = (self._room_m(answer.rays, way) for way in (1, -1))
         flags, fault = (self._blocked, self._arrived, self._paused), self._ranges.fault(now_ns) if self._ranges else ""
-        insight = Insight(
-            sight.stamp_ns, front_m, rear_m, *flags, fault, str(wish.stage), wish.hindrance, wish.assisted
-        )
+        notes = str(wish.stage), wish.hindrance, wish.assisted, self._slow, self._shield.moving.stirred(now_ns / SECOND)
+        insight = Insight(sight.stamp_ns, front_m, rear_m, *flags, fault, *notes)
         return {
             topics.POLICY_COMMAND: [self._sent],
             topics.INSIGHT: [insight],
@@ -142,7 +155,9 @@ class Policy:
             self._waiting = swap.networks(self._settings, weights)
         if self._waiting and not self._status.driving:
             (on_views, on_rays), self._waiting = self._waiting, None
-            self.reflex.network = on_views if self._sight_topic == topics.VIEWS else on_rays
+            self.reflex.network = (
+                Eyes(self._settings, on_views, on_rays) if self._sight_topic == topics.VIEWS else on_rays
+            )
             self.preview.reflex.network = on_rays
             self.preview.forget()
 
@@ -196,13 +211,13 @@ class Policy:
         wanted_mps = min(self._limit_mps, max(-self._limit_mps, wish.speed_mps))
         if wanted_mps:
             steer_rad, speed_mps, self._blocked, self._paused = self._shield.limit(
-                now_ns, wish.steer_rad, wanted_mps, motion
+                now_ns, wish.steer_rad, wanted_mps, motion, self._status.late_s
             )
         else:  # the shield has checked the last steering, so the car brakes along that
             steer_rad = wish.steer_rad if abs(motion.speed_mps) < 2 * CRAWL_MPS else self._sent.steer_rad
             speed_mps, self._blocked, self._paused = 0.0, False, False
         self._arrived = False
-        if approach.lined_up(target, centre_m, 1.0):
+        if approach.lined_up(target, centre_m, SLOW_SLACK if self._slow else 1.0):
             on_the_mark = abs(along) < approach.ALONG_M and approach.arrival_speed(wanted_mps, along) == 0
             self._arrived = on_the_mark or (self._blocked and abs(along) < BLOCKED_SHORT_M)
             speed_mps = approach.arrival_speed(speed_mps, along) if speed_mps else 0.0

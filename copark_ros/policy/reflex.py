@@ -8,13 +8,14 @@ from copark_ros.control.sweep import STANDING_MPS
 from copark_ros.core.geometry import Array, Pose
 from copark_ros.core.messages import NEVER_NS, SECOND, Cache, Motion, Views
 from copark_ros.core.settings import Settings
+from copark_ros.policy.eyes import Eyes
 from copark_ros.policy.interface import DECISION_S, MEMORY_SIZE
-from copark_ros.policy.network import Answer, Network, RayNetwork
+from copark_ros.policy.network import Answer, RayNetwork
 from copark_ros.policy.pilot import Wish
 
 
 class Reflex:
-    def __init__(self, settings: Settings, network: Network | RayNetwork) -> None:
+    def __init__(self, settings: Settings, network: Eyes | RayNetwork) -> None:
         self._lock_rad, self._seen_ns = settings.vehicle.max_steer_rad, NEVER_NS
         self.network = network
         self.forget()
@@ -29,9 +30,16 @@ class Reflex:
         return Wish(self._steer_share * self._lock_rad, self._speed_mps)
 
     def look(
-        self, sight: Views | Array, stamp_ns: int, motion: Motion, target: Pose, cache: Cache, blocked: bool
+        self,
+        points: Array,
+        stamp_ns: int,
+        motion: Motion,
+        target: Pose,
+        cache: Cache,
+        blocked: bool,
+        views: Views | None = None,
     ) -> Answer:
-        """`sight` is the cameras' views, or `Cloud` rows round the car as it is now."""
+        """`points` are `Cloud` rows round the car as it is now. Beside `views`, they stand in for a lost camera."""
         way = float(np.sign(self._speed_mps))
         self._tell_time(stamp_ns, blocked or motion.speed_mps * way > STANDING_MPS)
         steer_share = min(1.0, max(-1.0, motion.steer_rad / self._lock_rad))
@@ -41,9 +49,7 @@ class Reflex:
             "cache": list(cache.values.values()),
             "memory": self._memory,
         }
-        seen = (
-            (sight.pixels, [motion.shift(each) for each in sight.stamps_ns]) if isinstance(sight, Views) else (sight,)
-        )
+        seen = (views, [motion.shift(each) for each in views.stamps_ns], points) if views else (points,)
         answer = self.network(*seen, **state)  # type: ignore[arg-type, call-arg]
         if answer.is_finite:
             self._adopt(answer, motion)

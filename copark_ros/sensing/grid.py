@@ -9,13 +9,13 @@ import math
 import cv2
 import numpy as np
 
-from copark_ros.core.geometry import Array, Hull, Pose, relative, wrap
+from copark_ros.core.geometry import Array, Hull, Pose, rectangle, relative, wrap
 from copark_ros.core.kernels import kernel, lean_kernel
 from copark_ros.core.messages import CELL_M
 from copark_ros.sensing import fans
 from copark_ros.sensing.fans import FACE, GROUND_CELL_M, HIT, RANGE, Fan
 
-CELLS = 300
+CELLS, FADES = 300, 120
 UNKNOWN, FREE, OCCUPIED = -1, 0, 100
 X, Y, ERROR, BOTTOM, TOP, EVIDENCE = range(6)
 SPACING_M, LATTICE, MOST_POINTS, SPARE_POINTS = 0.05, 640, 20_000, 1000
@@ -185,8 +185,19 @@ class OccupancyGrid:
     def _paint(self, fan: Fan) -> None:
         turns = np.exp(1j * (fan.bearings + fan.eye[2]))
         ring = np.concatenate([turns * np.maximum(fan.rays[:, RANGE], fan.blind_m), fan.blind_m * turns[::-8]])
-        cells = (ring.view(float).reshape(-1, 2) + fan.eye[:2]) / CELL_M - self._first_cell - 0.5
-        cv2.fillPoly(self._seen, [(16 * cells).astype(np.int32)], 1, shift=4)
+        self.mark_seen(ring.view(float).reshape(-1, 2) + fan.eye[:2])
+
+    def _fill(self, cells: Array, polygon: Array, value: int) -> None:
+        cv2.fillPoly(cells, [(16 * (polygon / CELL_M - self._first_cell - 0.5)).astype(np.int32)], value, shift=4)
+
+    def mark_seen(self, polygon: Array) -> None:
+        self._fill(self._seen, polygon, FADES)
+
+    def fade(self, car: Pose) -> None:
+        """After FADES calls, ground that nothing sees is unknown again. That under the car is not."""
+        less = np.ones_like(self._seen)
+        self._fill(less, rectangle(car, self._hull), 0)
+        cv2.subtract(self._seen, less, self._seen)
 
     @property
     def points(self) -> Array:

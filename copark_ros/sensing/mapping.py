@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from copark_ros.core import topics
-from copark_ros.core.geometry import inverse, outside_m, transform
+from copark_ros.core.geometry import Array, inverse, outside_m, rectangle, transform
 from copark_ros.core.messages import (
     MILLISECOND,
     NEVER_NS,
@@ -22,7 +22,7 @@ from copark_ros.core.messages import (
     newest,
 )
 from copark_ros.core.settings import Settings
-from copark_ros.sensing import view
+from copark_ros.sensing import blind_side, view
 from copark_ros.sensing.coverage import Coverage
 from copark_ros.sensing.fans import RANGE, Fan, camera_fans
 from copark_ros.sensing.grid import OccupancyGrid
@@ -69,7 +69,7 @@ class Mapping:
         self._feeds = [_Feed(settings, index) for index in range(len(settings.lidars))]
         self._motion, self._health = Motion(NEVER_NS), Health(NEVER_NS)
         self._coverage = Coverage(self._hull) if settings.policy.sensors == "lidar" else None
-        self._gap, self._covered_ns = "", NEVER_NS
+        self._gap, self._covered_ns, self._range_sensors = "", NEVER_NS, settings.range_sensors
         self._forget()
         self._compile(settings)
         self._forget()
@@ -77,6 +77,7 @@ class Mapping:
     def _forget(self) -> None:
         self._grid, self._matcher, self._unmatched = OccupancyGrid(self._hull), ScanMatcher(), dict[int, Fan]()
         self._due_ns = dict.fromkeys((topics.COLUMNS, topics.OUTLINE, topics.GRID), NEVER_NS)
+        self._lost: int | None = None  # the camera
 
     def _compile(self, settings: Settings) -> None:
         """Now, and never during a manoeuvre."""
@@ -97,6 +98,10 @@ class Mapping:
             self._forget()
         outputs: dict[str, Any] = {}
         if not is_stale(self._motion, now_ns, NEAR_NS) and np.isfinite(self._motion.pose).all():
+            for echoes in inputs[topics.RANGES] if self._lost is not None else ():
+                if not is_stale(echoes, now_ns, NEAR_NS):
+                    car = self._motion.pose_at(echoes.stamp_ns)
+                    self._grid.mark_seen(blind_side.beam(echoes, self._range_sensors[echoes.sensor], car))
             outputs |= {} if self._coverage else self._from_cameras(now_ns, inputs)
             outputs |= self._from_lidars(now_ns, inputs) if inputs[topics.SCANS] else {}
         fault = next(filter(None, (feed.fault(now_ns) for feed in self._feeds)), "")
@@ -112,8 +117,27 @@ class Mapping:
         if columns is None or is_stale(columns, now_ns, NEAR_NS) or not self._is_due(topics.COLUMNS, now_ns, LOOK_NS):
             return {}
         car = self._motion.pose_at(columns.stamp_ns)
-        self._grid.add(camera_fans(columns.points, self._cameras, car), car)
-        return self._maps(now_ns)
+        fans, before = camera_fans(columns.points, self._cameras, car), self._lost
+        self._grid.add(fans, car)
+        self._lost = next((n for n, fan in enumerate(fans) if fan.rays[:, RANGE].max() < 1e-3), None)
+        if before is None and self._lost is not None:
+            self._grid.mark_seen(rectangle(car, self._hull))
+        if self._lost is None or self._feeds:
+            stand_in = {}
+        else:
+            points = self._grid.points
+            blind = blind_side.is_blind(transform(inverse(car), points[:, :2]), self._lost, self._hull)
+            stand_in = self._surroundings(columns.stamp_ns, points[blind])
+        return self._maps(now_ns) | stand_in
+
+    def _surroundings(self, stamp_ns: int, points: Array) -> dict[str, list[object]]:
+        car = self._motion.pose_at(stamp_ns)
+        if self._lost is not None:
+            points = np.concatenate([points, blind_side.unseen_wall(self._grid, self._lost, car, self._hull)])
+        places = transform(inverse(car), points[:, :2])
+        near = outside_m(places, self._hull) < SHOWN_WITHIN_M
+        rows = np.column_stack([places[near], np.zeros(near.sum()), points[near, 2]]).astype(np.float32)
+        return {topics.SURROUNDINGS: [Cloud(stamp_ns, rows)]}
 
     def _from_lidars(self, now_ns: int, inputs: Mail) -> Mail:
         motion = self._motion
@@ -128,19 +152,18 @@ class Mapping:
         self._gap = self._coverage.gap(self._unmatched.values(), motion.pose, points) if self._coverage else ""
         self._covered_ns = self._covered_ns if self._gap else now_ns
         drift, self._unmatched = self._matcher.drift(self._unmatched, motion.pose), {}
-        places = transform(inverse(motion.pose_at(stamp_ns)), points[:, :2])
-        near = outside_m(places, self._hull) < SHOWN_WITHIN_M
-        rows = np.column_stack([places[near], np.zeros(near.sum()), points[near, 2]]).astype(np.float32)
         return {
-            topics.SURROUNDINGS: [Cloud(stamp_ns, rows)],
+            **self._surroundings(stamp_ns, points),
             topics.CORRECTION: [Correction(motion.stamp_ns, *drift)],
             **self._maps(now_ns),
         }
 
-    def _maps(self, now_ns: int) -> Mail:
+    def _maps(self, now_ns: int) -> dict[str, list[object]]:
         outputs: dict[str, list[object]] = {}
         if self._is_due(topics.OUTLINE, now_ns, OUTLINE_NS):
             outputs[topics.OUTLINE] = [Outline(now_ns, outline(self._grid.points))]
         if self._is_due(topics.GRID, now_ns, GRID_NS):
+            if self._lost is not None:
+                self._grid.fade(self._motion.pose)
             outputs[topics.GRID] = [Grid(now_ns, *self._grid.cells())]
         return outputs

@@ -43,6 +43,10 @@ class Watch:
         return self._latest[topics.MOTION]
 
     @property
+    def cameras(self) -> Health:
+        return self._latest[topics.CAMERA_HEALTH]
+
+    @property
     def insight(self) -> Insight:
         return self._latest[topics.INSIGHT]
 

@@ -4,12 +4,24 @@ from dataclasses import replace
 
 from copark_ros.core import topics
 from copark_ros.core.geometry import Pose, moved_m
-from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Mail, Request, State, Status, is_stale
+from copark_ros.core.messages import (
+    MILLISECOND,
+    NEVER_NS,
+    SECOND,
+    Drive,
+    Mail,
+    Request,
+    State,
+    Status,
+    is_stale,
+    newest,
+)
 from copark_ros.core.places import places_of
 from copark_ros.core.settings import Settings
 from copark_ros.stack.controls import HOLD_IT, Controls
 from copark_ros.stack.goal import NO_GOAL, Goal
 from copark_ros.stack.health import Fault, Watch
+from copark_ros.stack.lateness import Lateness
 from copark_ros.stack.preflight import arming_bar, rig_fault
 from copark_ros.vehicle.profile import load_profile
 
@@ -34,6 +46,7 @@ class Supervisor:
         self._status, self._hindered, self._hindered_ns = Status(NEVER_NS), "", 0
         self._takes_slots = settings.slots.search == "take"
         self._assisted_in = -1  # the last manoeuvre in which the planner took over
+        self._lateness, self._command = Lateness(settings), Drive(NEVER_NS, 0.0, 0.0)
 
     @property
     def _armed(self) -> bool:
@@ -42,9 +55,12 @@ class Supervisor:
     def step(self, now_ns: int, inputs: Mail) -> Mail:
         fault = self._watch.take(now_ns, inputs)
         self._controls.take(now_ns, inputs)
+        self._command = newest(inputs, topics.COMMAND, self._command)
+        self._lateness.note(now_ns, self._watch.chassis, self._command.steer_rad, self._state == State.DRIVING)
         for motion in inputs[topics.MOTION]:
             self._goal.track(motion, self._armed)
-        for columns in inputs[topics.COLUMNS]:
+        # Someone who crosses the goal does not occupy it. The shield waits for them.
+        for columns in () if self._watch.insight.traffic else inputs[topics.COLUMNS]:
             self._goal.look(columns)
         for slots in inputs[topics.SLOTS] if self._state != State.SECURING else ():
             self._goal.snap(places_of(slots), self._armed)
@@ -134,6 +150,11 @@ class Supervisor:
             return f"{stalled}; {self._hindered}" if self._hindered_ns > self._progress_ns else stalled
         return f"not parked after {MANOEUVRE_NS // SECOND} s" if elapsed_ns > MANOEUVRE_NS else ""
 
+    def _degraded(self) -> str:
+        late = f"the actuators answer {1000 * self._lateness.extra_s:.0f} ms late" * bool(self._lateness.extra_s)
+        slow = "the computer is slow, so the car may park 15 cm off" * self._watch.insight.slow
+        return "; ".join(filter(None, (self._watch.cameras.degraded, late, slow)))
+
     def _report(self, now_ns: int, answering: bool) -> list[Status]:
         state, reason, goal = self._state, self._reason, self._goal.pose
         insight, before = self._watch.insight, self._status
@@ -147,7 +168,19 @@ class Supervisor:
             reason = insight.hindrance
         x, y, yaw = goal or (0.0, 0.0, 0.0)
         notes = self._emergency, stage, self._assisted_in == self._manoeuvre, self._goal.searching
-        status = Status(before.stamp_ns, state, reason, self._manoeuvre, bool(goal), x, y, yaw, *notes)
+        status = Status(
+            before.stamp_ns,
+            state,
+            reason,
+            self._manoeuvre,
+            bool(goal),
+            x,
+            y,
+            yaw,
+            *notes,
+            self._degraded(),
+            self._lateness.extra_s,
+        )
         if status == before and not answering and not is_stale(before, now_ns, STATUS_PERIOD_NS):
             return []
         self._status = replace(status, stamp_ns=now_ns)

@@ -37,8 +37,8 @@ def test_a_set_is_published_small_with_its_oldest_stamp(settings):
     [
         (lambda t, n: noise(t, n) // (60 if n == 1 else 1), "the rear camera is black"),
         (lambda t, n: noise(t, n) * 0, "the front, rear, left and right cameras are black"),
-        (lambda t, n: noise(t * (n != 2), n), "the left camera is frozen"),
-        (lambda t, n: None if n == 3 and t else noise(t, n), "the right camera sends no current images"),
+        (lambda t, n: noise(t * (n != 0), n), "the front camera is frozen"),
+        (lambda t, n: None if n == 1 and t else noise(t, n), "the rear camera sends no current images"),
         (lambda t, n: noise(t, n)[:, :64], "the front camera sends 64x90 images, but was calibrated at 320x180"),
         (lambda t, n: noise(t, n)[::2, ::2], "80x45 images, which are too coarse"),
     ],

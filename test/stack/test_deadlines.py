@@ -169,7 +169,7 @@ FAULTS = {
     "clock jumps back": (110, "", lambda e: e.clock_jump(-0.05)),
     "hung policy": (300, "policy node", Evidence.hung_policy),
     "frozen image": (500, "rear camera is frozen", Evidence.frozen_image),
-    "lost camera": (500, "left camera sends no", lambda e: e.sensed(topics.IMAGES[2], lambda _: [])),
+    "lost camera": (500, "front camera sends no", lambda e: e.sensed(topics.IMAGES[0], lambda _: [])),
     "gyro with the wrong sign": (500, "gyro disagrees", Evidence.mirrored_gyro),
     "stuck steering": (500, "steering does not follow", Evidence.stuck_steering),
     "gear not confirmed": (3000, "confirm the gear", Evidence.unconfirmed_gear),

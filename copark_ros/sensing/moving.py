@@ -1,0 +1,111 @@
+"""Things that move. They show as obstacles on ground that was bare a moment ago, and go on doing so along a line."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from copark_ros.core.geometry import Array, Hull, Pose, relative, transform
+from copark_ros.core.kernels import kernel
+from copark_ros.sensing import view
+
+WITHIN_M, UNSURE_M, BARE_M = 5.0, 0.35, 0.12
+LOOK_S, LOOKS, COMPARED = 0.09, 7, (0, 3)  # of the looks that are kept, oldest first
+TOGETHER_M, LEAST_POINTS = 0.45, 2
+GATE_M, FITTED_S, LEAST_SIGHTINGS, COAST_S = 0.5, 0.65, 4, 0.7
+STIRRED_S = 2.0
+SPEEDS_MPS, SCATTER_M, SCATTER_OF_PATH = (0.45, 3.5), 0.02, 0.12
+
+_RISING_RAD, _FACINGS_RAD = view.AZIMUTHS_RAD[::-1].copy(), np.array(view.FACING_RAD)
+
+
+@kernel
+def _was_bare(points: Array, cameras: Array, free_m: Array, azimuths: Array, facings: Array) -> Array:
+    """Rows of x, y and expected error, in the frame of the look that saw as far as `free_m`."""
+    bare = np.zeros(len(points), np.bool_)
+    for c in range(len(cameras)):
+        for i in range(len(points)):
+            ahead, left, _ = relative((cameras[c, 0], cameras[c, 1], facings[c]), (points[i, 0], points[i, 1], 0.0))
+            k = len(azimuths) - np.searchsorted(azimuths, math.atan2(left, ahead))
+            if 2 <= k <= len(azimuths) - 2:
+                bare[i] |= free_m[c, k - 2 : k + 2].min() > math.hypot(ahead, left) + BARE_M + points[i, 2]
+    return bare
+
+
+def _clusters(places: Array) -> list[complex]:
+    middles = []
+    while len(places):
+        near = np.abs(places - places[np.abs(places - places[0]) < TOGETHER_M].mean()) <= TOGETHER_M
+        near[0] = True
+        middles += [places[near].mean()] * bool(near.sum() >= LEAST_POINTS)
+        places = places[~near]
+    return middles
+
+
+@dataclass
+class _Track:
+    sightings: list[tuple[float, complex]] = field(default_factory=list)  # in odom
+    velocity: complex = 0
+    confirmed_s: float = -math.inf
+
+    def at(self, time_s: float) -> complex:
+        return self.sightings[-1][1] + self.velocity * (time_s - self.sightings[-1][0])
+
+    def add(self, time_s: float, place: complex) -> None:
+        self.sightings = [*(each for each in self.sightings if time_s - each[0] < FITTED_S), (time_s, place)]
+        if len(self.sightings) < LEAST_SIGHTINGS:
+            return
+        times, places = (np.array(each) - np.mean(each) for each in zip(*self.sightings, strict=True))
+        velocity = times @ places / (times @ times)
+        scatter_m = np.abs(places - velocity * times).mean()
+        straight = scatter_m < SCATTER_M + SCATTER_OF_PATH * abs(velocity) * np.ptp(times)
+        if straight and SPEEDS_MPS[0] < abs(velocity) < SPEEDS_MPS[1]:
+            self.velocity, self.confirmed_s = velocity, time_s
+
+
+class MovingThings:
+    def __init__(self, cameras: Array, hull: Hull) -> None:
+        self._cameras, self._hull = cameras[:, :2].astype(float), hull
+        self._eyes = np.repeat(self._cameras @ (1, 1j), view.COLUMNS)
+        self._looks, self._tracks = deque[tuple[float, Pose, Array]](maxlen=LOOKS), list[_Track]()
+        self._stirred_s = -math.inf
+        _was_bare(np.zeros((0, 3)), self._cameras, np.zeros((4, 1)), _RISING_RAD, _FACINGS_RAD)  # compiles now
+
+    def look(self, time_s: float, columns: Array, car: Pose) -> None:
+        """`columns` are `Cloud` rows."""
+        if self._looks and 0 <= time_s - self._looks[-1][0] < LOOK_S:
+            return
+        if self._looks and not 0 < time_s - self._looks[-1][0] < COAST_S:
+            self._looks.clear()
+        places, errors = columns[:, :2] @ (1, 1j), columns[:, 3].astype(float)
+        near = (errors < UNSURE_M) & (np.abs(places - self._hull[0]) < WITHIN_M + self._hull[1])
+        points, fresh = np.column_stack([columns[near, :2], errors[near]]), np.zeros(near.sum(), bool)
+        for _, then, free_m in (self._looks[n] for n in COMPARED if n < len(self._looks)):
+            moved = np.column_stack([transform(relative(then, car), points[:, :2]), points[:, 2]])
+            fresh |= _was_bare(moved, self._cameras, free_m, _RISING_RAD, _FACINGS_RAD)
+        free_m = np.abs(places - self._eyes) - 2 * np.nan_to_num(errors, posinf=UNSURE_M)
+        self._looks.append((time_s, car, free_m.reshape(4, -1)))
+        self._follow(time_s, _clusters(transform(car, points[fresh, :2]) @ (1, 1j)))
+
+    def _follow(self, time_s: float, sightings: list[complex]) -> None:
+        self._tracks = [each for each in self._tracks if 0 <= time_s - each.sightings[-1][0] < COAST_S]
+        unseen = sorted(self._tracks, key=lambda each: -len(each.sightings))
+        for track in unseen:
+            nearest = min(sightings, key=lambda place: abs(place - track.at(time_s)), default=None)
+            if nearest is not None and abs(nearest - track.at(time_s)) < GATE_M:
+                sightings.remove(nearest)
+                track.add(time_s, nearest)
+                self._stirred_s = time_s if track.confirmed_s == time_s else self._stirred_s
+        self._tracks += [_Track([(time_s, place)]) for place in sightings]
+
+    def stirred(self, time_s: float) -> bool:
+        """Whether anything has moved lately."""
+        return abs(time_s - self._stirred_s) < STIRRED_S
+
+    def now(self, time_s: float, car: Pose) -> list[tuple[float, float, float, float]]:
+        """Each one's place and its velocity over the ground, in base_link."""
+        turn = complex(math.cos(car[2]), -math.sin(car[2]))
+        moving = (each for each in self._tracks if abs(time_s - each.confirmed_s) < COAST_S)
+        pairs = (((each.at(time_s) - complex(*car[:2])) * turn, each.velocity * turn) for each in moving)
+        return [(place.real, place.imag, velocity.real, velocity.imag) for place, velocity in pairs]
