@@ -21,10 +21,11 @@ from copark_ros.core.geometry import HULL_RAYS
 from copark_ros.core.settings import SHIPPED_MODEL
 from copark_ros.policy import cache_values as cv
 from copark_ros.policy.interface import DECISION_S, GRU_UNITS
-from copark_ros.training import learning, recipe, stages
+from copark_ros.training import recipe, stages
 from copark_ros.training.driver import Driver
 from copark_ros.training.driving_env import DrivingEnv, pack
-from copark_ros.training.ppo import Observer, train_driver, training_scene
+from copark_ros.training.game import Observer
+from copark_ros.training.ppo import train_driver, training_scene
 from copark_ros.training.rewards import CONTACT, OUTCOME, PARKED, RUNNING
 
 EPISODES, FRAMES = 4096, round(8 / DECISION_S)
@@ -89,14 +90,11 @@ def main() -> None:
     settings = replace(stages.TIGHTEN, updates=args.updates, scenes=6000, entropy=(0.002, 0.001), rate=3e-4)
     _, shipped = recipe.reopened(SHIPPED_MODEL, 0)
     for name in [args.only] if args.only else KINDS:
-        driver, start, checkpoint = KINDS[name](), args.out / f"{name}-start.pt", args.out / f"{name}.pt"
+        driver, began = KINDS[name](), time.process_time()
         driver.load_state_dict(shipped.state_dict(), strict=False)
-        learning.save(start, driver)
-        began = time.process_time()
         train_driver(
-            checkpoint, replace(settings, stakes=OUTCOME) if name == "outcome" else settings, start, KINDS[name]
+            args.out / f"{name}.pt", replace(settings, stakes=OUTCOME) if name == "outcome" else settings, driver
         )
-        learning.load(checkpoint, driver)
         print(f"{name}: trained for {time.process_time() - began:.0f} s; {scored(driver)}", flush=True)
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib.util
 import math
+import os
 from argparse import Namespace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from copark_ros.core.files import InputError
@@ -110,23 +112,71 @@ def run_slots(args: Namespace) -> int:
     return 0
 
 
-def run_scenes(args: Namespace) -> int:
+def _generated(args: Namespace, index: int) -> Scene:
     from copark_ros.sim.generator import generate
+    from copark_ros.sim.templates import TEMPLATES, dressed, with_traffic
 
+    template, seed = TEMPLATES.get(args.template), f"traffic/{args.seed}/{index}"
+    scene = generate(args.seed, index, args.kind, args.fleet, args.tight or bool(template and template.tight))
+    if template:
+        return dressed(scene, seed, template)
+    return with_traffic(scene, seed, ["walker"] * (1 + index // 3 % 3)) if args.people else scene
+
+
+def run_scenes(args: Namespace) -> int:
     if args.from_bag:
         from copark_ros.replay.scenes import scenes_from_bag
 
         scenes = scenes_from_bag(args.from_bag)
     else:
-        scenes = [generate(args.seed, index, args.kind, args.fleet, args.tight) for index in range(args.count)]
-    files = {args.out / f"{scene.name}.json": scene.model_dump_json().encode() for scene in scenes}
+        scenes = [_generated(args, index) for index in range(args.count)]
+    _write_scenes(scenes, args.out)
+    return 0
+
+
+def _write_scenes(scenes: list[Scene], folder: Path) -> None:
+    files = {folder / f"{scene.name}.json": scene.model_dump_json().encode() for scene in scenes}
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path}: a new scene would overwrite this file; choose another --out folder")
-    args.out.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
         path.write_bytes(content)
-    print(f"Wrote {len(files)} scenes to {args.out}")
+    print(f"Wrote {len(files)} scenes to {folder}")
+
+
+def _check_training(args: Namespace) -> None:
+    if not (math.isfinite(args.share) and args.share > 0):
+        raise InputError(f"--share {args.share}: give a number above 0")
+    if getattr(args, "stage", "") != "adapter" and not importlib.util.find_spec("torch"):
+        raise InputError(f"training needs PyTorch; run `uv run --extra train copark {args.command} ...`")
+
+
+def run_attack(args: Namespace) -> int:
+    _check_training(args)
+    from copark_ros.core.settings import SHIPPED_MODEL, PolicySettings
+    from copark_ros.harness.evaluate import evaluate
+    from copark_ros.harness.run import Conditions
+    from copark_ros.sim.scene import load_scenes
+    from copark_ros.training import recipe
+
+    model, own = (
+        (args.model or SHIPPED_MODEL).absolute(),
+        tuple(load_scenes(args.scenes).values()) if args.scenes else (),
+    )
+    args.out.mkdir(parents=True, exist_ok=True)
+    report, found = recipe.run_attack(model, args.out, args.share, args.seed, own)
+    print("In the training environment:", *report, sep="\n  ")
+    _write_scenes(found, args.out / "scenes")
+    if checked := {scene.name: scene for scene in found[: args.check]}:
+        conditions = Conditions(args.seed, policy=PolicySettings(name="copark", model=model))
+        verdicts = [
+            each.verdict for each in evaluate(checked, args.out / "checked", conditions, os.cpu_count() or 1).values()
+        ]
+        print(
+            f"Through the whole stack, {len(verdicts) - verdicts.count('parked')} of the first {len(verdicts)} fail "
+            f"too, {verdicts.count('contact')} by contact: {args.out / 'checked' / 'report.html'}"
+        )
     return 0
 
 
@@ -141,16 +191,15 @@ def _train_adapter(args: Namespace) -> int:
 
 
 def run_train(args: Namespace) -> int:
-    if not (math.isfinite(args.share) and args.share > 0):
-        raise InputError(f"--share {args.share}: give a number above 0")
+    _check_training(args)
     if args.stage.endswith("slots") and args.scenes:
         raise InputError("--scenes: the slot finder trains only on its own car parks; leave that out")
     if args.from_bags and (args.stage != "all" or args.scenes):
         raise InputError("--from-bags trains vision alone, on those bags; leave out the stage and --scenes")
+    if args.encoder and args.stage not in ("weather", "master"):
+        raise InputError("--encoder goes with the stages weather and master")
     if args.stage == "adapter":
         return _train_adapter(args)
-    if not importlib.util.find_spec("torch"):
-        raise InputError("training needs PyTorch; run `uv run --extra train copark train ...`")
     from copark_ros.core.settings import SHIPPED_MODEL
     from copark_ros.sim.scene import load_scenes
     from copark_ros.training import recipe
@@ -165,8 +214,11 @@ def run_train(args: Namespace) -> int:
         recipe.run_hybrid(args.out, args.share, args.seed, own)
     elif args.stage.endswith("slots") and not args.model:
         recipe.run_slots(args.out, args.share, args.seed, master=args.stage != "slots")
-    elif args.stage in ("master", "outcome"):
-        recipe.retrain_half(args.model or SHIPPED_MODEL, args.stage, args.out, args.share, args.seed, own)
+    elif args.stage in recipe.VISION_ALONE:
+        stre = args.encoder == "stre"
+        recipe.retrain_vision(args.model or SHIPPED_MODEL, args.stage, args.out, args.share, args.seed, own, stre)
+    elif args.stage in recipe.DRIVER_ALONE:
+        recipe.retrain_driver(args.model or SHIPPED_MODEL, args.stage, args.out, args.share, args.seed, own)
     elif args.model:
         recipe.carry_on(args.model, args.stage, args.out, args.share, args.seed, own)
     elif args.stage == "all":

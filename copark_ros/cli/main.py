@@ -77,7 +77,10 @@ def _parser() -> argparse.ArgumentParser:
     demo = command("demo", "park the simulated car through the ROS 2 graph and CAN", one_scene, recorded)
     demo.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo")
 
-    evaluate = command("eval", "run the stack in lock-step over scenes", simulated, recorded)
+    spread = _Parser(add_help=False)
+    spread.add_argument("--ray", metavar="HOST:PORT", help="spread the work over the Ray cluster with this head")
+
+    evaluate = command("eval", "run the stack in lock-step over scenes", simulated, recorded, spread)
     evaluate.add_argument("scenes", type=Path, metavar="SCENES", help="a scene file or a folder of them")
     evaluate.add_argument("--out", type=Path, required=True, metavar="DIR")
     evaluate.add_argument("--jobs", type=_whole(1, 1024), default=os.cpu_count(), help="default: one for each core")
@@ -99,7 +102,10 @@ def _parser() -> argparse.ArgumentParser:
     scenes.add_argument("--kind", choices=["bay", "angled", "parallel"], default="", help="default: each in turn")
     scenes.add_argument("--fleet", action="store_true", help="a different vehicle in each scene")
     scenes.add_argument("--tight", action="store_true", help="narrow slots and dead ends")
-
+    traffic = scenes.add_mutually_exclusive_group()
+    traffic.add_argument("--people", action="store_true", help="one to three people walk down the aisle")
+    lots = ["underground", "outdoor", "narrow"]
+    traffic.add_argument("--template", choices=lots, help="that kind of car park's light, ground and traffic")
     scenes.add_argument("--from-bag", type=Path, metavar="BAG", help="rebuild a recording's manoeuvres instead")
 
     replay = command("replay", "run the stack on a bag's inputs, open loop, and compare with what it recorded")
@@ -119,16 +125,28 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     replay.add_argument("--save-baseline", action="store_true", help="keep the result of a bag that has only sensors")
 
-    train = command("train", "train the policy from nothing, or resume", seeded)
+    train = command("train", "train the policy from nothing, or resume", seeded, spread)
     stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "harden", "export", "hybrid", "slots"]
     train.add_argument(
-        "stage", nargs="?", default="all", choices=[*stages, "adapter", "outcome", "master", "master-slots"]
+        "stage",
+        nargs="?",
+        default="all",
+        choices=[*stages, "adapter", "weather", "self-play", "at-random", "outcome", "master", "master-slots"],
     )
     train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
     train.add_argument("--from-bags", type=Path, metavar="BAGS", help="fine-tune vision on a folder of recordings")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")
     train.add_argument("--scenes", type=Path, help="your own, which make up a fifth of the training scenes")
+    train.add_argument("--encoder", choices=["stre"], help="add the spatio-temporal encoder to the model's vision")
     train.add_argument("--share", type=float, default=1.0, help="scales the length of training; default: 1")
+
+    attack = command("attack", "train a Disturber against a model, and write its failures as scenes", seeded, spread)
+    attack.add_argument("--model", type=Path, help="an ONNX file from `copark train`; default: the shipped one")
+    attack.add_argument("--scenes", type=Path, help="your own, in which to look for failures")
+    attack.add_argument("--out", type=Path, required=True, metavar="DIR")
+    attack.add_argument("--share", type=float, default=1.0, help="scales the length of training; default: 1")
+    again = "how many to run again through the whole stack; default: 20"
+    attack.add_argument("--check", type=_whole(0, 10_000), default=20, metavar="N", help=again)
 
     car = command("car", "run the simulated car in real time, for a stack started by ros2 launch", one_scene)
     car.add_argument("--out", type=Path, required=True, metavar="DIR", help="for its CAN port and parameter file")
@@ -172,9 +190,11 @@ def main(argv: list[str] | None = None) -> int:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # nohup is respected
             signal.signal(ending, signal.default_int_handler)
+    from copark_ros.core import cluster
     from copark_ros.core.files import InputError
 
     try:
+        cluster.join(getattr(args, "ray", None))
         return pkgutil.resolve_name(f"copark_ros.cli.commands:run_{args.command}")(args)
     except InputError as error:
         print(f"copark: {' '.join(str(error).splitlines())}", file=sys.stderr)

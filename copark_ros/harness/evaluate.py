@@ -2,14 +2,18 @@
 
 import multiprocessing
 import signal
+import tempfile
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cv2
 from tqdm import tqdm
 
+from copark_ros.core.cluster import cluster
+from copark_ros.core.files import InputError
 from copark_ros.harness import report
 from copark_ros.harness.film import Film
 from copark_ros.harness.run import Conditions, run_scene
@@ -38,27 +42,51 @@ def _run(name: str, scene: Scene, conditions: Conditions, out: Path, always_repl
     return result
 
 
+def _run_afar(
+    name: str, scene: Scene, conditions: Conditions, model: bytes, *options: Any
+) -> tuple[Score, dict[Path, bytes]]:
+    """On a machine that may share no folder with this one. Also returns the files that it wrote."""
+    with tempfile.TemporaryDirectory(prefix="copark-") as scratch:
+        (path := Path(scratch, "model.onnx")).write_bytes(model)
+        (out := Path(scratch, "out")).mkdir()
+        policy = conditions.policy.model_copy(update={"model": path})
+        result = _run(name, scene, replace(conditions, policy=policy), out, *options)
+        return result, {each.relative_to(out): each.read_bytes() for each in out.rglob("*") if each.is_file()}
+
+
+def _unpacked(name: str, out: Path, result: Score, files: dict[Path, bytes]) -> Score:
+    report.replay_path(out, name).unlink(missing_ok=True)
+    for path, content in files.items():
+        (out / path).parent.mkdir(exist_ok=True)
+        (out / path).write_bytes(content)
+    return result
+
+
 def evaluate(
     scenes: dict[str, Scene], out: Path, conditions: Conditions, jobs: int, recording: Any = None
 ) -> dict[str, Score]:
     """`recording` makes a context from settings and a bag's path, which gives a witness for `LockStep`."""
     check_models(conditions.policy)
     conditions.settings(next(iter(scenes.values())))  # a bad kit gets its one line before any work
+    if (afar := cluster()) and recording:
+        raise InputError("--ray cannot record; run those scenes on this machine")
     report.prepare_folder(out, list(scenes))
-    pool = ProcessPoolExecutor(min(jobs, len(scenes)), multiprocessing.get_context("spawn"), _start_worker)
+    pool = afar or ProcessPoolExecutor(min(jobs, len(scenes)), multiprocessing.get_context("spawn"), _start_worker)
+    task, place = (_run_afar, afar.share(conditions.policy.model.read_bytes())) if afar else (_run, out)
     try:
         runs = {
-            name: pool.submit(_run, name, scene, conditions, out, len(scenes) == 1, recording)
+            pool.submit(task, name, scene, conditions, place, len(scenes) == 1, recording): name
             for name, scene in scenes.items()
         }
-        failures = 0
-        with tqdm(as_completed(runs.values()), total=len(runs), unit="scene", disable=None) as bar:
-            for done in bar:
-                failures += done.result().verdict != "parked"
-                bar.set_postfix(failures=failures, refresh=False)
+        done = dict[str, Score]()
+        with tqdm(as_completed(runs), total=len(runs), unit="scene", disable=None) as bar:
+            for run in bar:
+                result: Any = run.result()
+                done[runs[run]] = _unpacked(runs[run], out, *result) if afar else result
+                bar.set_postfix(failures=sum(each.verdict != "parked" for each in done.values()), refresh=False)
     finally:
         pool.shutdown(cancel_futures=True)
-    scores = {name: run.result() for name, run in runs.items()}
+    scores = {name: done[name] for name in scenes}
     disturbed = ", ".join(f"{k}={v}" for k, v in conditions.disturbances.model_dump(exclude_defaults=True).items())
     policy = conditions.policy
     sensors = "{}x{} cameras".format(*conditions.image_size) if policy.sensors == "camera" else "LiDAR"

@@ -66,7 +66,7 @@ class _Labeller:
     def label(self, views: Views, motion: Motion) -> Array:
         ranges, cars = np.full((4, view.COLUMNS), np.nan, np.float32), list(map(motion.pose_at, views.stamps_ns))
         ends = (
-            self._network(views.pixels, list(map(motion.shift, views.stamps_ns)), **NO_STATE)
+            self._network(views.pixels, views.stamp_ns, list(map(motion.shift, views.stamps_ns)), **NO_STATE)
             .columns[:, :2]
             .reshape(4, -1, 2)
         )
@@ -132,7 +132,7 @@ def labelled_views(bag: Path, model: Path) -> Iterator[tuple[Array, tuple[float,
         if is_stale(motion, step.now_ns, FRESH_NS) or not math.isfinite(sum(motion.pose)):
             continue
         labeller.sense(mail, motion)
-        if (views := newest(mail, topics.VIEWS, None)) and moved_m(last, motion.pose) > STRIDE_M:
+        if (views := newest(mail, topics.VIEWS, None)) and views.lost is None and moved_m(last, motion.pose) > STRIDE_M:
             last, labels = motion.pose, labeller.label(views, motion)
             for index, (pixels, camera) in enumerate(
                 zip(np.split(views.pixels, 4), settings.cameras.cameras, strict=True)

@@ -1,5 +1,7 @@
 """The driving network: rays, target, motion and the state cache in, steering and speed out."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -16,19 +18,24 @@ TYPICAL_BODY, BODY_SPREAD = (1.4, 2.3, 0.93, 2.75, 0.62), (0.2, 0.4, 0.1, 0.4, 0
 WIDTH = 256
 
 
-class Driver(nn.Module):
-    """A decision is a direction, then a steering angle and a speed from that direction's own heads."""
+def _drawn(logits: Tensor) -> Tensor:
+    below = logits.T.contiguous().softmax(0).cumsum(0) < torch.rand(len(logits))
+    return below.sum(0).clamp(max=logits.shape[1] - 1)
+
+
+class Agent(nn.Module):
+    """What PPO trains. A choice is one of two ways, then one from each of that way's own two heads."""
 
     state_size = GRU_UNITS
 
-    def __init__(self) -> None:
+    def __init__(self, features: int, firsts: int, seconds: int, width: int, layers: int) -> None:
         super().__init__()
-        self.steers = nn.Buffer(torch.tensor(STEERS), persistent=False)
-        self.speeds = nn.Buffer(torch.tensor(SPEEDS_MPS), persistent=False)
+        self._firsts = firsts
+        self.scales = nn.Buffer(torch.tensor(list(cache_values.SCALES.values())), persistent=False)
         self.gru = nn.GRUCell(cache_values.VALUES, GRU_UNITS)
-        self.entry = nn.Linear(FEATURES + GRU_UNITS, WIDTH)
-        self.hidden = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(3))
-        self.head = nn.Linear(WIDTH, 2 + 2 * (len(STEERS) + len(SPEEDS_MPS)))
+        self.entry = nn.Linear(features + GRU_UNITS, width)
+        self.hidden = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+        self.head = nn.Linear(width, 2 + 2 * (firsts + seconds))
         nn.init.normal_(self.head.weight, std=0.002)
         nn.init.zeros_(self.head.bias)
 
@@ -53,20 +60,44 @@ class Driver(nn.Module):
             -1,
         )
 
+    def widened(self, features: Tensor, batch: Any) -> Tensor:
+        """With what else this agent may know."""
+        return features
+
     def remember(self, cache: Tensor, state: Tensor) -> Tensor:
-        return self.gru((cache / torch.tensor(list(cache_values.SCALES.values()))).tanh(), state)
+        return self.gru((cache / self.scales).tanh(), state)
 
     def forward(self, features: Tensor, summary: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The value, the logit of driving forward, and steering and speed logits for reverse and forward."""
+        """The value, the logit of the second way, and each head's logits for both ways."""
         x = nn.functional.silu(self.entry(torch.cat([features, summary], -1)))
         for layer in self.hidden:
             x = x + nn.functional.silu(layer(x))
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(x.device.type, enabled=False):
             out = self.head(x.float())
         heads = out[:, 2:].unflatten(1, (2, -1))
+        return out[:, 0], out[:, 1], heads[..., : self._firsts], heads[..., self._firsts :]
+
+    @staticmethod
+    def sample(way: Tensor, firsts: Tensor, seconds: Tensor) -> Tensor:
+        ways, rows = (torch.rand(len(way)) < way.sigmoid()).long(), torch.arange(len(way))
+        return torch.stack([ways, _drawn(firsts[rows, ways]), _drawn(seconds[rows, ways])], -1)
+
+
+class Driver(Agent):
+    """The ways are reverse and forward, and the heads steering and speed."""
+
+    def __init__(self) -> None:
+        super().__init__(FEATURES, len(STEERS), len(SPEEDS_MPS), WIDTH, layers=3)
+        self.steers = nn.Buffer(torch.tensor(STEERS), persistent=False)
+        self.speeds = nn.Buffer(torch.tensor(SPEEDS_MPS), persistent=False)
+
+    def forward(self, features: Tensor, summary: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        value, forward, steer, speed = super().forward(features, summary)
         # Starting from "carry on the same way" makes early exploration go somewhere.
-        forward = out[:, 1] + 1.5 * features[:, -2]
-        return out[:, 0], forward, heads[..., : len(STEERS)], heads[..., len(STEERS) :]
+        return value, forward + 1.5 * features[:, -2], steer, speed
+
+    def actions(self, choice: Tensor) -> Tensor:
+        return torch.stack([self.steers[choice[:, 1]], self.speeds[choice[:, 2]] * (2 * choice[:, 0] - 1)], -1)
 
     def decide(self, features: Tensor, summary: Tensor) -> Tensor:
         """The likelier direction with its mean steering (as a share of full lock) and speed."""

@@ -13,8 +13,10 @@ from numba.extending import register_jitable
 from scipy.ndimage import gaussian_filter1d
 
 from copark_ros.control import approach, sweep
+from copark_ros.control.shield import CLEAR_NS
 from copark_ros.core import geometry
 from copark_ros.core.geometry import FRONT_RAYS, HULL_RAYS, RAY_RANGE_M, REAR_RAYS, Array, Hull, Pose
+from copark_ros.core.messages import SECOND
 from copark_ros.core.vehicle import DRIVE, PARK, REVERSE, surround_rig
 from copark_ros.policy import cache_values as cv
 from copark_ros.policy.interface import BODY_SIZE, DECISION_S, MOTION_SIZE, TARGET_SIZE, body
@@ -22,12 +24,13 @@ from copark_ros.sensing import view
 from copark_ros.sensing.view import COLUMN_COS, COLUMN_SIN, COLUMNS, RANGE_M
 from copark_ros.sim import dynamics as dyn
 from copark_ros.sim.measure import cast, clearance, into_frame
-from copark_ros.sim.scene import Scene
-from copark_ros.training.rewards import CONTACT, PARKED, RUNNING, TIMEOUT, USUAL, Stakes, Step, reward
+from copark_ros.sim.scene import Scene, edges_of
+from copark_ros.training import upsets as up
+from copark_ros.training.rewards import CONTACT, LAYERED, PARKED, RISK_M, RUNNING, TIMEOUT, USUAL, Stakes, Step, reward
 from copark_ros.vehicle import actuation
 
 for _plain in (
-    *(geometry.wrap, geometry.relative, geometry.hull_ray, view.is_obstacle, cv.refresh),
+    *(view.is_obstacle, cv.refresh),
     *(approach.lined_up, approach.arrival_speed, approach.damping, actuation.interlock, actuation.press),
 ):
     register_jitable(fastmath=True, error_model="numpy")(_plain)
@@ -35,7 +38,9 @@ for _plain in (
 DT_S = 0.05
 MAX_STEP_S = 6.0
 DELAY_SLOTS = 8
+CLEAR_S = CLEAR_NS / SECOND
 STEEP_RAD = math.radians(2)
+BRISK_LOCKS_A_SECOND, JERKY_MPS3 = 150 / dyn.WHEEL_LOCK_DEG, 0.3 * actuation.GRAVITY_MPS2
 POINTS = 4 * COLUMNS
 NOISE_SAMPLES = 1 << 16
 PEDALS = actuation.Pedals()
@@ -43,16 +48,19 @@ f32 = np.float32
 
 # Columns of `Batch.episode`.
 (SCENE, TIME_S, LIMIT_S, FROM_START, TRIM, REQUEST, TICK, DELAY, POTENTIAL) = range(9)
-(STEER_GAIN, PEDAL_GAIN, SLOPE, DOWNHILL, NOISE, NOISE_AT, ROLLED_M, TILT) = range(9, 17)
+(STEER_GAIN, PEDAL_GAIN, SLOPE, DOWNHILL, NOISE, NOISE_AT, ROLLED_M, HARSH_S, GAVE_WAY_S, TILT) = range(9, 19)
 EPISODE_SIZE = TILT + 4
-# Columns of `Batch.errors`: where a camera's noise starts, and a run of columns that is wrong by a factor.
-(FRESH_AT, FIRST, LENGTH, FACTOR) = range(4)
+# Columns of `Batch.errors`: where a camera's noise starts, and a run of columns that is wrong by a factor or a phantom.
+(FRESH_AT, FIRST, LENGTH, FACTOR, PHANTOM_M, ERROR_SIZE) = range(6)
+# Columns of `DrivingEnv.sight`: vision's errors over its usual ones, and the share of its views with a phantom.
+SPREAD, PHANTOMS = range(2)
 
 
 class Scenes(NamedTuple):
     """Each scene in its goal's frame."""
 
     edges: Array
+    of_car: Array  # for each edge
     first_edge: Array
     start: Array
     body: Array
@@ -64,6 +72,9 @@ class Batch(NamedTuple):
     episode: Array
     errors: Array
     steer_queue: Array
+    brake_queue: Array
+    upsets: Array  # the strength of each kind that has been used
+    movers: Array
     cache: Array
     points: Array
     point_count: Array
@@ -73,13 +84,20 @@ class Batch(NamedTuple):
     body: Array
     reward: Array
     ending: Array
-    summary: Array  # of an episode that just ended: from its start, seconds, gear changes, metres and radians off
+    summary: (
+        Array  # of an episode that just ended: from its start, seconds, gear changes, metres and radians off, scene
+    )
+    past_upsets: Array  # and its upsets and movers
+    past_movers: Array
 
 
 def pack(scenes: list[Scene]) -> Scenes:
     edges = [into_frame(each := scene.edges(), scene.goal, np.empty(each.shape, f32)) for scene in scenes]
     return Scenes(
         np.concatenate(edges),
+        np.array(
+            [each.kind == "car" for scene in scenes for each in scene.obstacles for _ in edges_of(*each.outline)], bool
+        ),
         np.cumsum([0, *map(len, edges)]),
         np.array([geometry.relative(scene.goal, scene.start) for scene in scenes]),
         np.array([body(scene.vehicle) for scene in scenes]),
@@ -90,6 +108,12 @@ def pack(scenes: list[Scene]) -> Scenes:
 @njit(fastmath=True)
 def _potential(pose: Pose) -> float:
     return -0.5 * math.log(0.3 + math.hypot(0.7 * pose[0], 1.3 * pose[1]) + 2.5 * abs(geometry.wrap(pose[2])))
+
+
+@njit(fastmath=True)
+def _inside(pose: Pose, car: Array) -> float:
+    """Roughly, the share of the car that is in the slot."""
+    return max(0.0, 1 - abs(pose[0]) / (2 * car[1])) * max(0.0, 1 - abs(pose[1]) / (2 * car[2]))
 
 
 @njit(fastmath=True)
@@ -115,7 +139,7 @@ def wander(edges: Array, pose: Pose, car: Array, legs: int, margin_m: float, scr
 
 @njit(fastmath=True, error_model="numpy")
 def _sense(
-    b: Batch, n: int, cameras: Array, local: Array, hull: Hull, noise: Array, change: float, work: Array
+    b: Batch, n: int, cameras: Array, local: Array, hull: Hull, noise: Array, sight: Array, change: float, work: Array
 ) -> None:
     """Cast the cameras' columns, spoil them as the vision network does, and reduce them to rays round the hull.
 
@@ -124,7 +148,10 @@ def _sense(
     episode, rays, xs, ys = b.episode[n], b.rays[n], b.points[n, 0], b.points[n, 1]
     ranges, x, y, ray, distance = work[0], work[1], work[2], work[3], work[4]
     centre, half_length, half_width = f32(hull[0]), f32(hull[1]), f32(hull[2])
-    level, count = f32(episode[NOISE]), 0
+    seeing = sight[0].copy()
+    for kind in range(up.FIRST_SENSOR, up.FRICTION):
+        seeing += b.upsets[n, kind] * (sight[kind] - sight[0])
+    level, count = f32(episode[NOISE] * seeing[SPREAD]), 0
     rays[:] = RAY_RANGE_M
     for c in range(4):
         cos, sin = COLUMN_COS[c], COLUMN_SIN[c]
@@ -135,7 +162,11 @@ def _sense(
             error[FRESH_AT], error[FIRST] = np.random.randint(NOISE_SAMPLES - COLUMNS), np.random.randint(COLUMNS)
             error[LENGTH] = np.random.randint(1, 6) * (np.random.random() < 0.03 * level)
             error[FACTOR] = np.random.uniform(0.65, 1.4)
-        ranges[int(error[FIRST]) : int(error[FIRST] + error[LENGTH])] *= error[FACTOR]
+            error[PHANTOM_M] = 2 * RANGE_M
+            if seeing[PHANTOMS] and np.random.random() < seeing[PHANTOMS]:
+                error[LENGTH], error[FACTOR], error[PHANTOM_M] = np.random.randint(1, 6), 1, np.random.uniform(0.3, 1.5)
+        for k in range(int(error[FIRST]), min(COLUMNS, int(error[FIRST] + error[LENGTH]))):
+            ranges[k] = min(error[PHANTOM_M], ranges[k] * error[FACTOR])
         lasting, fresh = noise[int(episode[NOISE_AT]) + c * COLUMNS :], noise[int(error[FRESH_AT]) :]
         tilt = f32(episode[TILT + c]) / height
         for k in range(COLUMNS):
@@ -180,7 +211,8 @@ def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: flo
     state[dyn.X], state[dyn.Y], state[dyn.YAW] = pose
     state[dyn.GEAR] = state[dyn.NEXT_GEAR] = episode[REQUEST] = (PARK, PARK, DRIVE, REVERSE)[np.random.randint(4)]
     state[dyn.STEER] = np.random.uniform(-1, 1) * car[4] * (np.random.random() < 0.3)
-    b.steer_queue[n] = state[dyn.STEER]
+    b.steer_queue[n], b.brake_queue[n], b.upsets[n], b.movers[n] = state[dyn.STEER], 0.3, 0, 0
+    episode[GAVE_WAY_S] = -CLEAR_S
     episode[SCENE], episode[POTENTIAL], episode[LIMIT_S] = scene, _potential(pose), limit_s
     episode[DELAY] = round(dyn.STEER_DELAY_S / DT_S) + np.random.randint(-1, 3)
     episode[STEER_GAIN], episode[PEDAL_GAIN] = min(1.02, np.random.uniform(0.9, 1.15)), np.random.uniform(0.85, 1.15)
@@ -196,13 +228,35 @@ def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: flo
 
 
 @njit(fastmath=True)
-def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float, slack: float) -> bool:
-    """Carry out one decision. Returns whether the car has arrived."""
+def _mind_movers(b: Batch, n: int, edges: Array, car: Array, wanted: tuple[float, float]) -> bool:
+    """Move them on by a tick. Returns whether the car has driven into one."""
+    episode, state, hull, struck = b.episode[n], b.state[n], (car[0], car[1], car[2]), False
+    pose, speeds = (state[dyn.X], state[dyn.Y], state[dyn.YAW]), (state[dyn.SPEED], wanted[1])
+    for m in range(up.MOST_MOVERS):
+        if episode[TIME_S] < b.movers[n, m, up.ENDS_S]:
+            if up.move(b.movers[n, m], edges, pose, hull, math.tan(wanted[0]) / car[3], speeds, episode[TIME_S], DT_S):
+                episode[GAVE_WAY_S] = episode[TIME_S]
+            if abs(speeds[0]) > 0.01:
+                outline = np.empty((4, 4), f32)
+                up.outline(b.movers[n, m], pose, outline)
+                struck |= clearance(outline, hull, 0.01) == 0
+    return struck
+
+
+@njit(fastmath=True)
+def _drive(b: Batch, n: int, edges: Array, car: Array, share_of_lock: float, wanted_mps: float, slack: float) -> int:
+    """Carry out one decision. Returns PARKED, CONTACT with a mover, or RUNNING."""
     episode, state, cache, queue = b.episode[n], b.state[n], b.cache[n], b.steer_queue[n]
     hull, wanted_rad = (car[0], car[1], car[2]), share_of_lock * car[4]
-    steer_gain, pedal_gain = episode[STEER_GAIN], episode[PEDAL_GAIN]
+    steer_gain, friction = episode[STEER_GAIN], up.value(up.FRICTION, b.upsets[n, up.FRICTION])
+    steer_gain = (
+        min(steer_gain, up.value(up.STEER_GAIN, b.upsets[n, up.STEER_GAIN]))
+        if b.upsets[n, up.STEER_GAIN]
+        else steer_gain
+    )
+    pedal_gain, brake_ticks = episode[PEDAL_GAIN], round(up.value(up.BRAKE_DELAY, b.upsets[n, up.BRAKE_DELAY]) / DT_S)
     plant = dyn.Plant(  # Numba fills in no defaults
-        car[3], car[4], steer_gain, pedal_gain, 0.9, episode[SLOPE], episode[DOWNHILL], dyn.DEAD_BAND_OF_LOCK, 0.0
+        car[3], car[4], steer_gain, pedal_gain, friction, episode[SLOPE], episode[DOWNHILL], dyn.DEAD_BAND_OF_LOCK, 0.0
     )
     count = b.point_count[n]
     xs, ys, errors = b.points[n, 0, :count], b.points[n, 1, :count], b.points[n, 2, :count]
@@ -210,7 +264,7 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
         xs, ys, errors, hull, car[3], state[dyn.SPEED], state[dyn.STEER], (wanted_rad, wanted_mps)
     )
     way, moving_s, target_mps, blocked, arrived = math.copysign(1.0, wanted_mps), 0.0, 0.0, False, False
-    episode[ROLLED_M] = 0
+    episode[ROLLED_M] = episode[HARSH_S] = 0
     turning_back = state[dyn.SPEED] * way < 0
     for tick in range(int(MAX_STEP_S / DT_S)):
         speed, pose = state[dyn.SPEED], (state[dyn.X], state[dyn.Y], geometry.wrap(state[dyn.YAW]))
@@ -223,7 +277,8 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
                 arrived = abs(pose[0]) < slack * approach.ALONG_M and approach.arrival_speed(wanted_mps, pose[0]) == 0
                 target_mps = approach.arrival_speed(target_mps, pose[0]) if target_mps else 0.0
             if arrived and abs(speed) < 0.3 * slack:
-                return True
+                return PARKED
+            target_mps *= episode[TIME_S] - episode[GAVE_WAY_S] >= CLEAR_S
         command_rad = steer_rad * (
             approach.damping(speed, pose[1]) if way < 0 and abs(pose[0]) < approach.DAMPING_ZONE_M else 1.0
         )
@@ -234,17 +289,65 @@ def _drive(b: Batch, n: int, car: Array, share_of_lock: float, wanted_mps: float
             target_mps, command_rad - state[dyn.STEER], speed == 0, gear, int(episode[REQUEST])
         )
         throttle, brake, episode[TRIM] = actuation.press(PEDALS, allowed, speed, state[dyn.PITCH], episode[TRIM], DT_S)
+        b.brake_queue[n, now % DELAY_SLOTS], steer_before, accel_before = brake, state[dyn.STEER], state[dyn.ACCEL]
+        brake = b.brake_queue[n, (now - brake_ticks) % DELAY_SLOTS]
         dyn.advance(state, plant, queue[(now - int(episode[DELAY])) % DELAY_SLOTS], throttle, brake, request, DT_S)
+        brisk = speed != 0 and abs(state[dyn.STEER] - steer_before) > BRISK_LOCKS_A_SECOND * car[4] * DT_S
+        episode[HARSH_S] += DT_S * brisk + DT_S * (abs(state[dyn.ACCEL] - accel_before) > JERKY_MPS3 * DT_S)
         cv.refresh(cache, pose, speed, state[dyn.STEER], gear, DT_S)
         episode[REQUEST], episode[TICK], episode[TIME_S] = request, now + 1, episode[TIME_S] + DT_S
         episode[ROLLED_M] += max(0.0, -state[dyn.GEAR] * state[dyn.SPEED]) * DT_S * (episode[SLOPE] > STEEP_RAD)
+        if b.movers[n, 0, up.KIND] and _mind_movers(
+            b, n, edges, car, (steer_rad, sweep.capped_speed(wanted_mps, free_m))
+        ):
+            return CONTACT
         free_m -= way * state[dyn.SPEED] * DT_S
         if target_mps == 0 or way * state[dyn.SPEED] > sweep.STANDING_MPS:
             moving_s += DT_S
         if moving_s > DECISION_S - 1e-6:
             break
     b.motion[n, 2], b.motion[n, 3], b.motion[n, 4] = share_of_lock, way, blocked
-    return False
+    return RUNNING
+
+
+@njit(fastmath=True)
+def _with_movers(b: Batch, n: int, edges: Array, pose: Pose, scratch: Array) -> Array:
+    """The scene's edges and then its movers', in the car's frame."""
+    count = len(into_frame(edges, pose, scratch))
+    for m in range(up.MOST_MOVERS):
+        if b.episode[n, TIME_S] < b.movers[n, m, up.ENDS_S]:
+            up.outline(b.movers[n, m], pose, scratch[count : count + 4])
+            count += 4
+    return scratch[:count]
+
+
+@njit(fastmath=True)
+def _disturb(b: Batch, scenes: Scenes, kinds: Array, sides: Array, strengths: Array) -> None:
+    """An episode gets one disturbance of its sensors, one of its dynamics, and a few events some seconds apart."""
+    for n in np.flatnonzero(kinds):
+        kind, how, state, car, time_s = kinds[n], (sides[n], strengths[n]), b.state[n], b.body[n], b.episode[n, TIME_S]
+        scene, sent = int(b.episode[n, SCENE]), int((b.movers[n, :, up.KIND] > 0).sum())
+        own, hull = slice(scenes.first_edge[scene], scenes.first_edge[scene + 1]), (car[0], car[1], car[2])
+        middle = geometry.compose((state[dyn.X], state[dyn.Y], state[dyn.YAW]), (car[0], 0.0, 0.0))
+        if kind < up.FRICTION:
+            done = not b.upsets[n, up.FIRST_SENSOR : up.FRICTION].any()
+        elif kind < up.WALKER:
+            holds = kind != up.FRICTION or up.value(kind, how[1]) > 2 * b.episode[n, SLOPE]
+            done = holds and not b.upsets[n, up.FRICTION : up.WALKER].any()
+        elif sent == up.MOST_MOVERS or (sent and time_s < b.movers[n, sent - 1, up.BEGAN_S] + up.APART_S):
+            done = False
+        elif kind == up.DOOR:
+            done = up.open_door(
+                b.movers[n, sent], scenes.edges[own], scenes.of_car[own], middle, state[dyn.SPEED], time_s, hull, *how
+            )
+        elif kind == up.CAR:
+            done = up.send_car(b.movers[n, sent], scenes.edges[own], scenes.start[scene, 2], middle, time_s, hull, *how)
+        else:
+            done = up.send_person(
+                b.movers[n, sent], scenes.edges[own], kind, middle, state[dyn.SPEED], time_s, hull, *how
+            )
+        if done:
+            b.upsets[n, kind] = how[1]
 
 
 @njit(fastmath=True)
@@ -256,9 +359,13 @@ def _step(
     wander_share: float,
     error_span_m: float,
     noise: Array,
+    sight: Array,
     stakes: Stakes,
 ) -> None:
-    scratch, work = np.empty((np.diff(scenes.first_edge).max(), 4), f32), np.empty((5, COLUMNS), f32)
+    scratch, work = (
+        np.empty((np.diff(scenes.first_edge).max() + 4 * up.MOST_MOVERS, 4), f32),
+        np.empty((5, COLUMNS), f32),
+    )
     for n in range(len(actions)):
         episode, state = b.episode[n], b.state[n]
         scene, ending = int(episode[SCENE]), TIMEOUT
@@ -266,15 +373,20 @@ def _step(
         local, change, before_x, before_y = scratch[:0], 1.0, state[dyn.X], state[dyn.Y]
         if episode[LIMIT_S] > 0:
             before_s, last_steer, last_way = episode[TIME_S], b.motion[n, 2], b.motion[n, 3]
-            arrived = _drive(b, n, car, actions[n, 0], actions[n, 1], slack)
+            driven = _drive(b, n, edges, car, actions[n, 0], actions[n, 1], slack)
             pose = (state[dyn.X], state[dyn.Y], geometry.wrap(state[dyn.YAW]))
-            local = into_frame(edges, pose, scratch)
-            room = clearance(local, (car[0], car[1], car[2]), stakes.near_m)
+            local, moved_m = (
+                _with_movers(b, n, edges, pose, scratch),
+                math.hypot(pose[0] - before_x, pose[1] - before_y),
+            )
+            room = clearance(
+                local[: len(edges)], (car[0], car[1], car[2]), 3 * RISK_M if stakes.form == LAYERED else stakes.near_m
+            )
             lateral_m, potential = pose[1] + car[0] * math.sin(pose[2]), _potential(pose)
             if room < stakes.contact_m:
                 ending = CONTACT
-            elif arrived:
-                ending = PARKED
+            elif driven != RUNNING:
+                ending = driven
             elif episode[TIME_S] < episode[LIMIT_S] and math.hypot(pose[0], pose[1]) < 18:
                 ending = RUNNING
             backing = state[dyn.GEAR] == REVERSE
@@ -283,7 +395,7 @@ def _step(
                 episode[TIME_S],
                 episode[TIME_S] - before_s,
                 potential - episode[POTENTIAL],
-                room,
+                min(room, clearance(local[len(edges) :], (car[0], car[1], car[2]), 3 * RISK_M)) if moved_m else room,
                 lateral_m / slack,
                 pose[2] / slack,
                 last_way * b.motion[n, 3] < 0,
@@ -291,10 +403,13 @@ def _step(
                 b.motion[n, 4],
                 (backing * state[dyn.ACCEL], backing * state[dyn.SPEED] * state[dyn.YAW_RATE]),
                 episode[ROLLED_M],
+                _inside(pose, car) - _inside((before_x, before_y, 0.0), car),
+                moved_m,
+                episode[HARSH_S],
             )
             b.reward[n], b.ending[n], episode[POTENTIAL] = reward(step, stakes), ending, potential
             if error_span_m and ending == RUNNING:
-                change = 0.02 + math.hypot(pose[0] - before_x, pose[1] - before_y) / error_span_m
+                change = 0.02 + moved_m / error_span_m
             if ending != RUNNING:
                 b.summary[n] = (
                     episode[FROM_START],
@@ -304,12 +419,13 @@ def _step(
                     abs(pose[2]),
                     scene * 1.0,
                 )
+                b.past_upsets[n], b.past_movers[n] = b.upsets[n], b.movers[n]
         if ending != RUNNING:
             _restart(b, n, scenes, wander_share, stakes.limit_s, scratch)
             scene = int(episode[SCENE])
             car, edges = scenes.body[scene], scenes.edges[scenes.first_edge[scene] : scenes.first_edge[scene + 1]]
             local = into_frame(edges, (state[dyn.X], state[dyn.Y], state[dyn.YAW]), scratch)
-        _sense(b, n, scenes.cameras[scene], local, (car[0], car[1], car[2]), noise, change, work)
+        _sense(b, n, scenes.cameras[scene], local, (car[0], car[1], car[2]), noise, sight, change, work)
 
 
 @njit
@@ -324,14 +440,18 @@ class DrivingEnv:
         self.scenes, self.wander_share, self._stakes = scenes, wander_share, stakes
         self.slack = 1.0  # times the parking tolerances
         self.error_span_m = 0.0  # how far the car must move for vision's errors to change; at 0 they always do
+        self.sight = np.tile((1.0, 0.0), (up.FRICTION, 1))  # undisturbed, and at the bound of each kind for the sensors
         rng = np.random.default_rng(seed)
         smooth = gaussian_filter1d(rng.standard_normal(NOISE_SAMPLES), 6)
         self._noise = (smooth / smooth.std() + 0.25 * rng.standard_normal(NOISE_SAMPLES)).astype(f32)
         self.batch = Batch(
             state=np.zeros((size, dyn.STATE_SIZE)),
             episode=np.zeros((size, EPISODE_SIZE)),
-            errors=np.zeros((size, 4, 4), f32),
+            errors=np.zeros((size, 4, ERROR_SIZE), f32),
             steer_queue=np.zeros((size, DELAY_SLOTS)),
+            brake_queue=np.zeros((size, DELAY_SLOTS)),
+            upsets=np.zeros((size, len(up.KINDS))),
+            movers=np.zeros((size, up.MOST_MOVERS, up.MOVER_SIZE)),
             cache=np.zeros((size, cv.SIZE)),
             points=np.zeros((size, 3, POINTS), f32),
             point_count=np.zeros(size, np.int64),
@@ -342,6 +462,8 @@ class DrivingEnv:
             reward=np.zeros(size, f32),
             ending=np.zeros(size, np.int64),
             summary=np.zeros((size, 6)),
+            past_upsets=np.zeros((size, len(up.KINDS))),
+            past_movers=np.zeros((size, up.MOST_MOVERS, up.MOVER_SIZE)),
         )
         seed_kernels(seed)
         self.step(np.zeros((size, 2)))
@@ -356,5 +478,10 @@ class DrivingEnv:
             self.wander_share,
             self.error_span_m,
             self._noise,
+            self.sight,
             self._stakes,
         )
+
+    def disturb(self, kinds: Array, sides: Array, strengths: Array) -> None:
+        """What its preconditions rule out does not happen."""
+        _disturb(self.batch, self.scenes, kinds, sides, strengths)

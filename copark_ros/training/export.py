@@ -25,6 +25,9 @@ INPUTS = {
     "cache": torch.zeros(VALUES),
     "memory": torch.zeros(interface.MEMORY_SIZE),
 }
+EARLIER = {
+    "earlier": torch.zeros(4, (interface.FRAMES - 1) * interface.TRACE_CHANNELS, view.ROWS // 2, view.COLUMNS // 2)
+}
 OUTPUTS = ("command", "next_memory", "columns", "rays")
 
 
@@ -42,10 +45,17 @@ class PixelsToCommand(nn.Module):
         motion: Tensor,
         cache: Tensor,
         memory: Tensor,
+        earlier: Tensor | None = None,
     ) -> tuple[Tensor, ...]:
         """`columns` has a row for each image column: x, y, expected error, and 1 if it ends on an obstacle."""
         from_end = torch.tensor([[True], [True], [False], [False]])
-        logits = self.vision(self.vision.normalise(views), torch.cat([cameras[:, 2:], from_end.float()], -1))
+        images, mounting = self.vision.normalise(views), torch.cat([cameras[:, 2:], from_end.float()], -1)
+        trace = [] if earlier is None else [self.vision.trace(images)]
+        logits = (
+            self.vision.step(images, torch.cat([*trace, earlier], 1), mounting)
+            if trace
+            else self.vision(images, mounting)
+        )
         range_m, error_m = self.vision.decode(logits)
         x = cameras[:, :1] + range_m * torch.from_numpy(view.COLUMN_COS)
         y = cameras[:, 1:2] + range_m * torch.from_numpy(view.COLUMN_SIN)
@@ -58,11 +68,12 @@ class PixelsToCommand(nn.Module):
         state = self.driver.remember(cache[None], state)
         features = self.driver.features(rays[None], earlier_rays, target[None], motion[None], body[None])
         columns = torch.stack([x, y, error_m, obstacle.float()], -1).flatten(0, 1)
-        return self.driver.decide(features, state)[0], torch.cat([state[0], rays]), columns, rays
+        return self.driver.decide(features, state)[0], torch.cat([state[0], rays]), columns, rays, *trace
 
 
 def export(vision: Vision, driver: Driver, path: Path) -> None:
-    _write(PixelsToCommand(vision, driver).eval(), INPUTS, OUTPUTS, interface.FORMAT, path)
+    inputs, outputs = (INPUTS | EARLIER, (*OUTPUTS, "trace")) if vision.frames > 1 else (INPUTS, OUTPUTS)
+    _write(PixelsToCommand(vision, driver).eval(), inputs, outputs, interface.FORMAT, path)
 
 
 def export_hybrid(agent: nn.Module, path: Path) -> None:

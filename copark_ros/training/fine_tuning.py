@@ -57,4 +57,4 @@ def fine_tune(checkpoint: Path, vision: Vision, settings: SeeingSettings, own: S
         picks = rng.integers(len(own.views), size=round(OWN_PER_RENDERED * len(rendered.views)))
         return _joined([rendered, Samples(*(part[picks] for part in own))])
 
-    study(checkpoint, vision, settings, shard, seeing.loss, seeing.describe)
+    study(checkpoint, vision, settings, shard, seeing.loss, seeing.measure)

@@ -1,6 +1,5 @@
 """Supervised training on a pool of rendered shards. New ones replace the oldest, so nothing is stored on disk."""
 
-import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
+from copark_ros.core.cluster import cluster
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
-
-log = logging.getLogger(__name__)
+from copark_ros.training.curves import Curves
 
 HELD_BACK = -1  # the number of the shard that is never trained on
 MOST_HEAD_START, SAVE_EVERY_S = 30, 60
@@ -49,6 +48,8 @@ class _Shards(Dataset):
 
 def _in_turn(render: Callable[[int], Any], numbers: range, renderers: int) -> Iterator[Any]:
     """As tensors. Forked renderers inherit the compiled kernels."""
+    if afar := cluster():
+        return ([torch.tensor(part) for part in shard] for shard in afar.in_turn(render, numbers))
     apart = {"multiprocessing_context": "fork", "worker_init_fn": lambda _: os.nice(10)} if renderers else {}
     return iter(DataLoader(_Shards(render), None, sampler=numbers, num_workers=renderers, **apart))
 
@@ -77,7 +78,7 @@ def study(
     lessons: Lessons,
     shard: Callable[[int], Any],
     loss: Callable[[Any, list[Tensor], np.random.Generator], Tensor],
-    describe: Callable[[Any, Any], str],
+    measure: Callable[[Any, Any], dict[str, float]],
     sift: Callable[[list[Tensor], np.random.Generator], list[Tensor]] = lambda parts, _: parts,
 ) -> None:
     """A shard is a tuple of arrays, with a sample in each row. It resumes from the checkpoint, if there is one."""
@@ -94,7 +95,7 @@ def study(
         kept = (sift([learning.on_device(part) for part in each], rng) for each in shards)
         for each in islice(kept, head_start):
             pool.add(each)
-        started = saved = time.monotonic()
+        curves, saved = Curves(checkpoint, done), time.monotonic()
         for step in range(done + 1, lessons.steps + 1):
             if step % lessons.steps_per_shard == 0:
                 pool.add(next(kept))
@@ -103,6 +104,5 @@ def study(
             if time.monotonic() > saved + SAVE_EVERY_S or step == lessons.steps:
                 learning.save(checkpoint, network, optimiser, step=step)
                 saved = time.monotonic()
-                rate, report = (step - done) * lessons.batch / (saved - started), describe(network, held_back)
-                log.info("%s %d/%d, %.0f pictures/s: %s", lessons.name, step, lessons.steps, rate, report)
+                curves.note(step, lessons.steps, measure(network, held_back))
     network.cpu()

@@ -1,25 +1,31 @@
-"""PPO for the driver."""
+"""PPO, for the driver and for the Disturber."""
 
-import logging
+import math
+import pickle
 import random
-import time
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from copark_ros.core.geometry import HULL_RAYS, Array, wrap
-from copark_ros.policy.cache_values import VALUES
+from copark_ros.core.cluster import cluster
+from copark_ros.core.geometry import Array, wrap
 from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
-from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import DrivingEnv, pack
+from copark_ros.training.curves import Curves
+from copark_ros.training.disturber import Disturber
+from copark_ros.training.driver import Agent, Driver
+from copark_ros.training.driving_env import DrivingEnv, Scenes, pack, seed_kernels
+from copark_ros.training.game import Game
 from copark_ros.training.rewards import CONTACT, PARKED, RUNNING, TIMEOUT, USUAL, Stakes
 
-log = logging.getLogger(__name__)
+LEAST_CARS = 32  # for a core of a cluster
+FROM_START, CALM, UPSETS = 1, 7, slice(8, None)  # columns of an episode that has ended
 
 
 @dataclass(frozen=True)
@@ -66,67 +72,36 @@ def driving_scene(seed: str, index: int, own: tuple[Scene, ...], tight_sevenths:
     return scene.model_copy(update={"obstacles": [], "start": (*scene.start[:2], wrap(index))})
 
 
-class Observer:
-    """Turns the environment's arrays into the network's inputs, and keeps each car's memory."""
-
-    def __init__(self, env: DrivingEnv, driver: Driver) -> None:
-        self.env, self.driver = env, driver
-        self.state = torch.zeros(len(env.batch.rays), driver.state_size)
-        self.earlier_rays = torch.zeros(len(env.batch.rays), HULL_RAYS)
-
-    def look(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The features, the cache's values and the GRU's new state."""
-        b = self.env.batch
-        rays, target, motion, body = map(torch.from_numpy, (b.rays, b.target, b.motion, b.body))
-        cache = torch.from_numpy(b.cache[:, :VALUES]).float()
-        features = self.driver.features(rays, self.earlier_rays, target, motion, body)
-        return features, cache, self.driver.remember(cache, self.state)
-
-    def act(self, actions: Tensor, state: Tensor) -> Tensor:
-        """Step the environment. Returns which episodes go on."""
-        rays = torch.from_numpy(self.env.batch.rays).clone()
-        self.env.step(actions.numpy())
-        running = torch.from_numpy(self.env.batch.ending == RUNNING)
-        self.state, self.earlier_rays = state * running[:, None], rays * running[:, None]
-        return running
-
-
-def _likelihood(forward: Tensor, steer: Tensor, speed: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
-    """Log probability and entropy of choices (direction, steering index, speed index)."""
-    rows = torch.arange(len(choice))
-    heads = (torch.stack([-forward / 2, forward / 2]), steer[rows, choice[:, 0]].T, speed[rows, choice[:, 0]].T)
+def _likelihood(way: Tensor, firsts: Tensor, seconds: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
+    """The log probability and the entropy of choices."""
+    rows = torch.arange(len(choice), device=choice.device)
+    heads = (torch.stack([-way / 2, way / 2]), firsts[rows, choice[:, 0]].T, seconds[rows, choice[:, 0]].T)
     logs = [head.contiguous().log_softmax(0) for head in heads]
     chosen = sum(each.gather(0, choice[None, :, n])[0] for n, each in enumerate(logs))
     return chosen, -sum((each.exp() * each).sum(0) for each in logs)  # type: ignore[return-value]
 
 
-def _sample(logits: Tensor) -> Tensor:
-    below = logits.T.contiguous().softmax(0).cumsum(0) < torch.rand(len(logits))
-    return below.sum(0).clamp(max=logits.shape[1] - 1)
-
-
 @torch.no_grad()
-def _roll_out(observer: Observer, settings: PpoSettings, ended: list[Array]) -> dict[str, Tensor]:
-    driver, batch = observer.driver, observer.env.batch
+def _roll_out(game: Game, settings: PpoSettings) -> tuple[dict[str, Tensor], Array]:
+    """Also a row for each episode that ended: its ending, its summary, whether it was calm, and its upsets."""
+    observer, batch, ended = game.learner, game.env.batch, []
     steps: list[dict[str, Tensor]] = []
     for _ in range(settings.horizon + 1):
         features, cache, state = observer.look()
         with learning.mixed_precision():
-            value, forward, steer, speed = driver(features, state)
+            value, *logits = observer.agent(features, state)
         if len(steps) == settings.horizon:
             break
-        way = (torch.rand(len(forward)) < forward.sigmoid()).long()
-        rows = torch.arange(len(way))
-        choice = torch.stack([way, _sample(steer[rows, way]), _sample(speed[rows, way])], -1)
+        choice = Agent.sample(*logits)
         step = {"features": features, "cache": cache, "state": observer.state, "choice": choice, "value": value}
-        step["log_p"] = _likelihood(forward, steer, speed, choice)[0]
-        actions = torch.stack([driver.steers[choice[:, 1]], driver.speeds[choice[:, 2]] * (2 * way - 1)], -1)
-        step["running"] = observer.act(actions, state).float()
+        step["log_p"] = _likelihood(logits[0], logits[1], logits[2], choice)[0]
+        reward, running = game.play(choice, state)
         # Running out of time says nothing about the state, so its value stands in for the rest of the episode.
-        step["reward"] = torch.from_numpy(batch.reward) + settings.gamma * value * torch.from_numpy(
-            batch.ending == TIMEOUT
+        step["reward"] = reward + settings.gamma * value * torch.from_numpy(batch.ending == TIMEOUT)
+        step["running"] = running.float()
+        ended.append(
+            np.column_stack([batch.ending, batch.summary, game.calm, batch.past_upsets])[batch.ending != RUNNING]
         )
-        ended.append(np.column_stack([batch.ending, batch.summary])[batch.ending != RUNNING])
         steps.append(step)
     advantage = torch.zeros_like(value)
     for step in reversed(steps):
@@ -137,17 +112,60 @@ def _roll_out(observer: Observer, settings: PpoSettings, ended: list[Array]) -> 
     return {
         key: torch.stack([torch.cat([s[key] for s in steps[n :: settings.chunk]]) for n in range(settings.chunk)])
         for key in steps[0]
-    }
+    }, np.concatenate(ended)
 
 
-def _loss(driver: Driver, part: dict[str, Tensor], clip: float, entropy_weight: float) -> Tensor:
+def _roll_out_afar(packed: bytes, scenes: Scenes, settings: PpoSettings, seed: int) -> bytes:
+    """A game travels pickled, since Ray's own arrays are read-only."""
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    seed_kernels(seed)
+    game = pickle.loads(packed)
+    game.env.scenes = Scenes(*map(np.array, scenes))
+    rolled = _roll_out(game, settings)
+    game.env.scenes = None
+    return pickle.dumps((game, *rolled))
+
+
+class Arena:
+    """The cars of one training run: a game here, or one for each core of the cluster."""
+
+    def __init__(self, settings: PpoSettings, driver: Driver, seed: int, disturber: Disturber | None = None) -> None:
+        name, self._settings, self._cluster = f"{settings.name}-{settings.seed}", settings, cluster()
+        scenes = pack(
+            [driving_scene(name, n, settings.own_scenes, settings.tight_sevenths) for n in range(settings.scenes)]
+        )
+        parts = min(self._cluster.cores, max(1, settings.cars // LEAST_CARS)) if self._cluster else 1
+        self._rng, self._agents = np.random.default_rng(seed), (driver, disturber)
+        self._shared = self._cluster.share(scenes) if self._cluster else None
+        envs = [
+            DrivingEnv(scenes, settings.cars // parts, seed * parts + n, 0.5, settings.stakes) for n in range(parts)
+        ]
+        self.games = [Game(env, driver, disturber) for env in envs]
+        for env in envs:
+            env.slack, env.error_span_m = settings.first_slack, settings.error_span_m
+
+    def roll_out(self) -> tuple[dict[str, Tensor], Array]:
+        if not self._cluster:
+            return _roll_out(self.games[0], self._settings)
+        tasks = []
+        for game in self.games:
+            game.env.scenes = None  # type: ignore[assignment]
+            given = self._shared, replace(self._settings, own_scenes=()), int(self._rng.integers(2**31))
+            tasks.append(self._cluster.submit(_roll_out_afar, pickle.dumps(game), *given))
+        games, rollouts, ended = zip(*(pickle.loads(task.result()) for task in tasks), strict=True)
+        self.games = [game.with_agents(*self._agents) for game in games]
+        return {key: torch.cat([each[key] for each in rollouts], 1) for key in rollouts[0]}, np.concatenate(ended)
+
+
+def _loss(agent: Agent, part: dict[str, Tensor], clip: float, entropy_weight: float) -> Tensor:
     state, summaries = part["state"][0], []
     for cache, running in zip(part["cache"], part["running"], strict=True):
-        summaries.append(driver.remember(cache, state))
+        summaries.append(agent.remember(cache, state))
         state = summaries[-1] * running[:, None]
     flat = {key: each.flatten(0, 1) for key, each in part.items()}
-    with learning.mixed_precision():
-        value, *logits = driver(flat["features"], torch.cat(summaries))
+    with learning.mixed_precision(state.device.type):
+        value, *logits = agent(flat["features"], torch.cat(summaries))
     log_p, entropy = _likelihood(logits[0], logits[1], logits[2], flat["choice"])
     advantage = (flat["advantage"] - flat["advantage"].mean()) / (flat["advantage"].std() + 1e-6)
     ratio = (log_p - flat["log_p"]).exp()
@@ -155,63 +173,62 @@ def _loss(driver: Driver, part: dict[str, Tensor], clip: float, entropy_weight: 
     return 2 * (value - flat["value"] - flat["advantage"]).square().mean() - gain - entropy_weight * entropy.mean()
 
 
-def describe(ended: Array) -> str:
-    """Episodes that began at their scene's start, in one line."""
-    runs = ended[ended[:, 1] == 1]
+class Learner:
+    """It learns on the GPU if there is one. The agent that plays stays on the processor, with the environment."""
+
+    def __init__(self, agent: Agent, settings: PpoSettings, rate: float) -> None:
+        self._agent, self._settings = agent, settings
+        self.model = agent if learning.DEVICE == "cpu" else deepcopy(agent).to(learning.DEVICE)
+        hidden = [self.model.entry.weight, *(each for each in self.model.hidden.parameters() if each.dim() == 2)]
+        self.optimiser = learning.Optimiser(self.model, hidden, rate, decay=0.01)
+
+    def resume(self, checkpoint: Path) -> dict[str, Any]:
+        progress = learning.load(checkpoint, self.model, self.optimiser) if checkpoint.exists() else {}
+        self._agent.load_state_dict(self.model.state_dict())
+        return progress
+
+    def learn(self, rollout: dict[str, Tensor], entropy_weight: float, share_of_rate: float) -> None:
+        rollout, settings = {key: learning.on_device(each) for key, each in rollout.items()}, self._settings
+        for chunks in learning.on_device(torch.randperm(rollout["value"].shape[1])).split(
+            settings.minibatch // settings.chunk
+        ):
+            part = {key: each.index_select(1, chunks) for key, each in rollout.items()}
+            self.optimiser.step(_loss(self.model, part, settings.clip, entropy_weight), share_of_rate)
+        self._agent.load_state_dict(self.model.state_dict())
+
+
+def measures(ended: Array) -> dict[str, float]:
+    """Of the episodes that began at their scene's start."""
+    runs = ended[ended[:, FROM_START] == 1]
+    shares = {
+        name: np.sum(runs[:, 0] == each) / max(1, len(runs))
+        for name, each in (("parked", PARKED), ("contact", CONTACT))
+    }
     parked = runs[runs[:, 0] == PARKED]
-    if not len(parked):
-        return f"none of {len(runs)} parked"
-    seconds, shifts, metres, radians = parked[:, 2:6].mean(0)
-    return (
-        f"parked {len(parked) / len(runs):.1%}, contact {np.mean(runs[:, 0] == CONTACT):.2%}, {seconds:.1f} s, "
-        f"{shifts:.2f} gear changes, {metres:.3f} m, {np.degrees(radians):.2f} deg"
-    )
+    means = parked[:, 2:6].sum(0) / max(1, len(parked)) * (1, 1, 1, math.degrees(1))
+    return shares | dict(zip(("seconds", "gear changes", "metres off", "degrees off"), means, strict=True))
 
 
-def train_driver(
-    checkpoint: Path, settings: PpoSettings, start_from: Path | None = None, kind: type[Driver] = Driver
-) -> None:
-    torch.manual_seed(settings.seed)
-    driver = kind()
-    hidden = [driver.entry.weight, *(each for each in driver.hidden.parameters() if each.dim() == 2)]
-    optimiser = learning.Optimiser(driver, hidden, settings.rate, decay=0.01)
-    if start_from:
-        learning.load(start_from, driver)
-    progress = learning.load(checkpoint, driver, optimiser) if checkpoint.exists() else {}
-    done = progress.get("update", 0)
+def train_driver(checkpoint: Path, settings: PpoSettings, driver: Driver) -> Driver:
+    """Carries `driver` on, from the checkpoint if there is one."""
+    learner = Learner(driver, settings, settings.rate)
+    progress = learner.resume(checkpoint)
+    done, slack = progress.get("update", 0), progress.get("slack", settings.first_slack)
     if done >= settings.updates:
-        return
+        return driver
     torch.manual_seed(settings.seed + done)
-    scenes = pack(
-        [
-            driving_scene(f"{settings.name}-{settings.seed}", index, settings.own_scenes, settings.tight_sevenths)
-            for index in range(settings.scenes)
-        ]
-    )
-    env = DrivingEnv(scenes, settings.cars, settings.seed + done, 0.5, settings.stakes)
-    env.slack, env.error_span_m = progress.get("slack", settings.first_slack), settings.error_span_m
-    observer, ended, started = Observer(env, driver), [np.empty((0, 7))], time.monotonic()
+    arena, ended, curves = Arena(settings, driver, settings.seed + done), [], Curves(checkpoint, done)
     for update in range(done + 1, settings.updates + 1):
         elapsed = update / settings.updates
-        env.wander_share = max(0.25, settings.first_wander_share - 2 * elapsed)
-        rollout = _roll_out(observer, settings, ended)
-        entropy_weight = float(np.interp(elapsed, (0, 0.8), settings.entropy))
-        for chunks in torch.randperm(rollout["value"].shape[1]).split(settings.minibatch // settings.chunk):
-            part = {key: each.index_select(1, chunks) for key, each in rollout.items()}
-            optimiser.step(_loss(driver, part, settings.clip, entropy_weight), min(update / 5, 1.02 - elapsed))
-        if np.mean(np.concatenate([[RUNNING], *(each[:, 0] for each in ended[-settings.horizon :])]) == PARKED) > 0.75:
-            env.slack = max(1.0, env.slack * 0.99)
+        for game in arena.games:
+            game.env.slack, game.env.wander_share = slack, max(0.25, settings.first_wander_share - 2 * elapsed)
+        rollout, episodes = arena.roll_out()
+        ended.append(episodes)
+        learner.learn(rollout, float(np.interp(elapsed, (0, 0.8), settings.entropy)), min(update / 5, 1.02 - elapsed))
+        if np.sum(episodes[:, 0] == PARKED) > 0.75 * (len(episodes) + 1):
+            slack = max(1.0, slack * 0.99)
         if update % 50 == 0 or update == settings.updates:
-            learning.save(checkpoint, driver, optimiser, update=update, slack=env.slack)
-            rate = (update - done) * settings.cars * settings.horizon / (time.monotonic() - started)
-            summary = describe(np.concatenate(ended))
-            log.info(
-                "%s %d/%d, %.0f steps/s, tolerance x%.1f: %s",
-                settings.name,
-                update,
-                settings.updates,
-                rate,
-                env.slack,
-                summary,
-            )
+            learning.save(checkpoint, learner.model, learner.optimiser, update=update, slack=slack)
+            curves.note(update, settings.updates, {"tolerance": slack} | measures(np.concatenate(ended)))
             ended.clear()
+    return driver

@@ -15,20 +15,24 @@ import numpy as np
 import torch
 
 from copark_ros.core.files import InputError
-from copark_ros.core.geometry import Pose, compose
+from copark_ros.core.geometry import Array, Pose, compose
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
+from copark_ros.training.attack import attack
 from copark_ros.training.driver import Driver
 from copark_ros.training.driving_env import SCENE, DrivingEnv, pack
 from copark_ros.training.export import export, export_hybrid, export_slots
-from copark_ros.training.ppo import Observer, PpoSettings, train_driver
+from copark_ros.training.game import Observer
+from copark_ros.training.ppo import PpoSettings, train_driver
 from copark_ros.training.reopen import reopen
 from copark_ros.training.sac import SacSettings, train_hybrid
 from copark_ros.training.seeing import SeeingSettings, describe, shard, train_vision
+from copark_ros.training.self_play import PlaySettings, measured_sight, play
 from copark_ros.training.slot_finding import SLOTS, train_slots
 from copark_ros.training.stages import (
-    BY_OUTCOME,
+    ATTACK,
     DRIVE,
+    DRIVER_ALONE,
     HARDEN,
     JOIN,
     MASTER,
@@ -39,7 +43,10 @@ from copark_ros.training.stages import (
     SHARPEN,
     TIGHTEN,
     TUNE,
+    VISION_ALONE,
 )
+from copark_ros.training.stre import Stre
+from copark_ros.training.upsets import KINDS
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import POSES_PER_SCENE, wandering_poses
 
@@ -50,6 +57,7 @@ PAIRS = (("see", "drive"), ("join", "polish"), ("sharpen", "tighten"))
 LAST = ("harden", "tighten")  # the stages that are exported
 MODEL_NAME = "copark.onnx"
 LEAST_SCENES = 4  # in a shard
+SIGHT_SCENES = 30
 
 Scenes = tuple[Scene, ...]
 
@@ -81,15 +89,15 @@ def _scaled(settings: Any, share: float, seed: int, own: Scenes = ()) -> Any:
     return replace(settings, steps=steps, pool_shards=shards, shard_scenes=scenes, seed=seed, own_scenes=own)
 
 
-def _finished(folder: Path, settings: PpoSettings | SeeingSettings, network: torch.nn.Module) -> Path:
-    """Load a stage's checkpoint into `network`, and return its path."""
+def _finished[N: torch.nn.Module](folder: Path, settings: PpoSettings | SeeingSettings, network: N) -> N:
+    """Load a stage's checkpoint into `network`."""
     path, fix = folder / f"{settings.name}.pt", f"run `copark train {settings.name} --out {folder}` first"
     if not path.exists():
         raise InputError(f"{path}: missing; {fix}")
     key, length = ("update", settings.updates) if isinstance(settings, PpoSettings) else ("step", settings.steps)
     if learning.load(path, network)[key] < length:
         raise InputError(f"{path}: that stage is unfinished; {fix}")
-    return path
+    return network
 
 
 def _claim(folder: Path, share: float, seed: int, own: Scenes) -> None:
@@ -109,6 +117,7 @@ def _begin(folder: Path, share: float, seed: int, own: Scenes) -> None:
     logging.getLogger("copark_ros").setLevel(logging.INFO)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
 
 
@@ -134,22 +143,56 @@ def run_slots(folder: Path, share: float, seed: int, master: bool = False) -> No
     log.info("wrote %s", folder / "slots.onnx")
 
 
-def retrain_half(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
-    """`master` trains vision alone, and `outcome` the driver alone."""
-    if stage == MASTER.name:
-        _need_gpu(stage, share)
+def _resume_from(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes) -> tuple[Vision, Driver]:
     _begin(folder, share, seed, own)
     _claim_start(folder, model.read_bytes() + stage.encode(), f"{model} with the stage {stage}")
-    vision, driver = reopened(model, seed)
-    half, start, checkpoint = vision if stage == MASTER.name else driver, folder / "start.pt", folder / f"{stage}.pt"
-    learning.save(start, half)
-    if half is vision:
-        train_vision(checkpoint, _scaled(MASTER, share, seed, own), partial(driven_poses, driver), start)
-    else:
-        train_driver(checkpoint, _scaled(BY_OUTCOME, share, seed, own), start)
-    learning.load(checkpoint, half)
+    return reopened(model, seed)
+
+
+def _ship(vision: Vision, driver: Driver, folder: Path) -> None:
     export(vision, driver, folder / MODEL_NAME)
     log.info("wrote %s", folder / MODEL_NAME)
+
+
+def retrain_vision(
+    model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = (), stre: bool = False
+) -> None:
+    """The model's driver is kept. With `stre`, vision gains the spatio-temporal encoder."""
+    if stage == MASTER.name:
+        _need_gpu(stage, share)
+    vision, driver = _resume_from(model, stage + " --encoder stre" * stre, folder, share, seed, own)
+    if stre:
+        weights, vision = vision.state_dict(), Stre()
+        vision.load_state_dict(weights, strict=False)
+    lessons = _scaled(VISION_ALONE[stage], share, seed, own)
+    if vision.frames > 1:  # as many pictures are rendered and pooled as for single frames
+        lessons = replace(lessons, shard_scenes=max(LEAST_SCENES, lessons.shard_scenes // vision.frames))
+    _ship(train_vision(folder / f"{stage}.pt", lessons, partial(driven_poses, driver), vision), driver, folder)
+
+
+def retrain_driver(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
+    """The model's vision is kept."""
+    vision, driver = _resume_from(model, stage, folder, share, seed, own)
+    settings, checkpoint = _scaled(DRIVER_ALONE[stage], share, seed, own), folder / f"{stage}.pt"
+    if isinstance(settings, PlaySettings):
+        play(checkpoint, settings, driver, _sight(vision, driver, settings))
+    else:
+        train_driver(checkpoint, settings, driver)
+    _ship(vision, driver, folder)
+
+
+def _sight(vision: Vision, driver: Driver, settings: PlaySettings) -> Array:
+    scenes = max(LEAST_SCENES, min(SIGHT_SCENES, settings.scenes // 50))
+    sight = measured_sight(vision, partial(driven_poses, driver), scenes, settings.seed)
+    for kind, (spread, phantoms) in zip(KINDS, sight, strict=False):
+        log.info("vision under %s: errors x%.1f, a phantom in %.1f %% of views", kind, spread, 100 * phantoms)
+    return sight
+
+
+def run_attack(model: Path, folder: Path, share: float, seed: int, own: Scenes) -> tuple[list[str], list[Scene]]:
+    vision, driver = _resume_from(model, ATTACK.name, folder, share, seed, own)
+    settings = _scaled(ATTACK, share, seed, own)
+    return attack(folder / "attack.pt", settings, driver, _sight(vision, driver, settings), settings.scenes // 2)
 
 
 def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) -> str:
@@ -159,7 +202,7 @@ def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) 
     _begin(folder, share, seed, ())
     own, held_back, held_bags = fine_tuning.read_bags(bags, model.absolute())
     _claim_start(folder, model.read_bytes() + own.ranges.tobytes(), f"{model} and {bags}")
-    vision, driver = reopened(model, seed)
+    vision, driver = _single_framed(model, seed)
     before = describe(vision, held_back)
     fine_tuning.fine_tune(folder / "tune.pt", vision, _scaled(TUNE, share, seed), own, held_back)
     export(vision, driver, folder / MODEL_NAME)
@@ -173,15 +216,16 @@ def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) 
 def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """`share` scales the length of training. A stage resumes from its checkpoint, and does nothing once finished."""
     _begin(folder, share, seed, own)
+    torch.manual_seed(seed)
     driver, vision = Driver(), Vision()
     see, drive, join, polish, sharpen, tighten, harden, settle = (
         _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN, HARDEN, SETTLE)
     )
     checkpoint = folder / f"{stage}.pt"
     if stage == "see":
-        train_vision(checkpoint, see, wandering_poses)
+        train_vision(checkpoint, see, wandering_poses, vision)
     elif stage == "drive":
-        train_driver(checkpoint, drive)
+        train_driver(checkpoint, drive, driver)
     elif stage == "join":
         _finished(folder, drive, driver)
         train_vision(checkpoint, join, partial(driven_poses, driver), _finished(folder, see, vision))
@@ -195,12 +239,9 @@ def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = (
     elif stage == "harden":
         _finished(folder, polish, driver)
         train_vision(checkpoint, harden, partial(driven_poses, driver), _finished(folder, sharpen, vision))
-        train_vision(folder / "settle.pt", settle, partial(driven_poses, driver), checkpoint)
+        train_vision(folder / "settle.pt", settle, partial(driven_poses, driver), vision)
     else:
-        _finished(folder, tighten, driver)
-        _finished(folder, settle, vision)
-        export(vision, driver, folder / MODEL_NAME)
-        log.info("wrote %s", folder / MODEL_NAME)
+        _ship(_finished(folder, settle, vision), _finished(folder, tighten, driver), folder)
 
 
 def _run_beside(*given: Any) -> None:
@@ -220,10 +261,17 @@ def reopened(model: Path, seed: int) -> tuple[Vision, Driver]:
     return reopen(model, shard(replace(HARDEN, shard_scenes=20, seed=seed), -1, wandering_poses))
 
 
+def _single_framed(model: Path, seed: int) -> tuple[Vision, Driver]:
+    vision, driver = reopened(model, seed)
+    if vision.frames > 1:
+        raise InputError(f"{model}: has the spatio-temporal encoder, which only {' and '.join(VISION_ALONE)} train")
+    return vision, driver
+
+
 def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float, seed: int) -> None:
     """Let an exported model stand in for every stage but these."""
     _claim_start(folder, model.read_bytes(), model)
-    vision, driver = reopened(model, seed)
+    vision, driver = _single_framed(model, seed)
     made = POLISH, SHARPEN, *(() if "tighten" in stages else (TIGHTEN,)), *(() if "harden" in stages else (SETTLE,))
     for each in (_scaled(each, share, seed) for each in made):
         if (path := folder / f"{each.name}.pt").exists():
@@ -256,7 +304,7 @@ def run_all(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
 def carry_on(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """Run one of the last stages on an exported model. `all` retrains the driver only for new scenes."""
     if stage not in ("all", *LAST):
-        raise InputError(f"--from goes with {', '.join(LAST)}, {BY_OUTCOME.name} or {MASTER.name}, or with no stage")
+        raise InputError(f"--from goes with {', '.join([*LAST, *VISION_ALONE, *DRIVER_ALONE])}, or with no stage")
     stages = (stage,) if stage != "all" else LAST if own else LAST[:1]
     _claim(folder, share, seed, own)
     _start_from(model, stages, folder, share, seed)

@@ -9,6 +9,7 @@ from torch import nn
 from copark_ros.core.models import open_model
 from copark_ros.policy.interface import FORMAT
 from copark_ros.training.driver import Driver
+from copark_ros.training.stre import Stre
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import Samples
 
@@ -18,7 +19,7 @@ def reopen(path: Path, typical: Samples) -> tuple[Vision, Driver]:
     """Export folds each batch norm into its convolution. They are split again, with the statistics of `typical`."""
     open_model(path, FORMAT)
     stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in onnx.load(path).graph.initializer}
-    vision, driver = Vision().eval(), Driver()
+    vision, driver = (Stre if "vision.tracer.weight" in stored else Vision)().eval(), Driver()
     norms = {name: module for name, module in vision.named_modules() if isinstance(module, nn.BatchNorm2d)}
     for prefix, network in (("vision", vision), ("driver", driver)):
         for name, weight in network.named_parameters():
@@ -35,7 +36,10 @@ def reopen(path: Path, typical: Samples) -> tuple[Vision, Driver]:
         norm.weight.copy_(size)
         norm.bias.copy_(stored[f"vision.{convolution}.weight_bias"])
         hooks.append(norm.register_forward_pre_hook(_adopt_statistics))
-    vision(vision.normalise(torch.from_numpy(typical.views)), torch.from_numpy(typical.mounting))
+    vision(
+        vision.normalise(torch.from_numpy(typical.views).repeat(1, 1, 1, vision.frames)),
+        torch.from_numpy(typical.mounting),
+    )
     for hook in hooks:
         hook.remove()
     return vision, driver

@@ -1,8 +1,6 @@
 """Soft actor-critic over the hybrid policy's moves. They are few, so every expectation over them is exact."""
 
 import copy
-import logging
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +11,10 @@ from torch import Tensor, nn
 from copark_ros.planning.moves import ACTIONS, FEATURES
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
+from copark_ros.training.curves import Curves
 from copark_ros.training.driving_env import seed_kernels
 from copark_ros.training.hybrid_env import FINISHED, RUNNING, TIMEOUT, HybridEnv, pack
 from copark_ros.training.ppo import driving_scene
-
-log = logging.getLogger(__name__)
 
 WIDTH, MASKED = 256, -1e4
 
@@ -126,7 +123,7 @@ def train_hybrid(checkpoint: Path, settings: SacSettings) -> Agent:
     )
     for _ in range(min(settings.updates + 1, 200)):
         replay.play(env, agent)
-    ended, started = [np.empty((0, 2))], time.monotonic()
+    ended, curves = [np.empty((0, 2))], Curves(checkpoint, done)
     for update in range(done + 1, settings.updates + 1):
         elapsed = update / settings.updates
         replay.play(env, agent)
@@ -138,14 +135,8 @@ def train_hybrid(checkpoint: Path, settings: SacSettings) -> Agent:
         if update % 1000 == 0 or update == settings.updates:
             learning.save(checkpoint, agent, optimiser, update=update)
             endings, from_start = np.concatenate(ended).T
-            finished, rate = endings == FINISHED, (update - done) / (time.monotonic() - started)
-            shares = [100 * finished[from_start == each].sum() / max(1, (from_start == each).sum()) for each in (1, 0)]
-            log.info(
-                "hybrid %d/%d, %.0f updates/s: finished %.1f %% from the start, %.1f %% from part way",
-                update,
-                settings.updates,
-                rate,
-                *shares,
-            )
+            parts = {"finished from the start": from_start == 1, "finished from part way": from_start == 0}
+            shares = {name: np.sum(endings[part] == FINISHED) / max(1, part.sum()) for name, part in parts.items()}
+            curves.note(update, settings.updates, shares)
             ended.clear()
     return agent

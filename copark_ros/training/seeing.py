@@ -1,7 +1,7 @@
 """Supervised training of the vision network."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -26,13 +26,15 @@ class SeeingSettings(Lessons):
     wild_share: float = 0.0  # of the scenes
     foul_share: float = 0.0  # of the other scenes
     kept_share: float = 1.0  # of each shard: mostly the views that the network gets most wrong
+    frames: int = 1  # in each view
 
 
 def shard(settings: SeeingSettings, number: int, poses: PoseSource) -> Samples:
     name = f"{settings.name}-{settings.seed}-{number}"
     seed = zlib.crc32(name.encode())
     scenes = [training_scene(name, index, settings.own_scenes) for index in range(settings.shard_scenes)]
-    return render(scenes, poses(scenes, seed), seed, settings.most_patches, settings.wild_share, settings.foul_share)
+    looks = settings.most_patches, settings.wild_share, settings.foul_share
+    return render(scenes, poses(scenes, seed), seed, *looks, frames=settings.frames)
 
 
 def _from_body_m(ranges: Tensor, mounting: Tensor) -> Tensor:
@@ -83,22 +85,29 @@ def _hardest(vision: Vision, share: float, samples: list[Tensor], rng: np.random
     return [part[kept] for part in samples]
 
 
-def describe(vision: Vision, samples: Samples) -> str:
+def measure(vision: Vision, samples: Samples) -> dict[str, float]:
     views, mounting, truth = (torch.from_numpy(part).to(vision.place.device) for part in samples)
     error = _errors(vision, views, mounting, truth)
     near, middle = truth < 1, (truth >= 1) & (truth < 3)
     phantoms = (error < -0.3) & (error + truth < 1.5)
-    return (
-        f"median error {error[near].abs().median():.3f} m within 1 m, {error[middle].abs().median():.3f} m to 3 m; "
-        f"over 0.1 m too far {(error[near] > 0.1).float().mean():.2%}, "
-        f"phantoms {phantoms[truth.isfinite()].float().mean():.3%}"
-    )
+    found = {
+        "error within 1 m": error[near].abs().median(),
+        "error to 3 m": error[middle].abs().median(),
+        "too far": (error[near] > 0.1).float().mean(),
+        "phantoms": phantoms[truth.isfinite()].float().mean(),
+        "views with a phantom": (phantoms & (error < -1)).any(1).float().mean(),
+    }
+    return {name: float(each) for name, each in found.items()}
 
 
-def train_vision(checkpoint: Path, settings: SeeingSettings, poses: PoseSource, start_from: Path | None = None) -> None:
-    torch.manual_seed(settings.seed)
-    vision = Vision()
-    if start_from:
-        learning.load(start_from, vision)
-    fresh, sift = partial(shard, settings, poses=poses), partial(_hardest, vision, settings.kept_share)
-    study(checkpoint, vision, settings, fresh, loss, describe, sift)
+def describe(vision: Vision, samples: Samples) -> str:
+    text = "median error {:.3f} m within 1 m, {:.3f} m to 3 m; over 0.1 m too far {:.2%}, phantoms {:.3%}"
+    return text.format(*measure(vision, samples).values())
+
+
+def train_vision(checkpoint: Path, settings: SeeingSettings, poses: PoseSource, vision: Vision) -> Vision:
+    """Carries `vision` on, from the checkpoint if there is one."""
+    fresh = partial(shard, replace(settings, frames=vision.frames), poses=poses)
+    sift = partial(_hardest, vision, settings.kept_share)
+    study(checkpoint, vision.train(), settings, fresh, loss, measure, sift)
+    return vision

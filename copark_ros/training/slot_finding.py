@@ -76,7 +76,7 @@ def _loss(network: SlotNetwork, batch: list[Tensor], rng: np.random.Generator) -
 
 
 @torch.no_grad()
-def describe(network: SlotNetwork, held_back: Pictures) -> str:
+def measure(network: SlotNetwork, held_back: Pictures) -> dict[str, float]:
     network.eval()
     found = labelled = matched = wrongly_free = 0
     for picture, labels in zip(*held_back, strict=True):
@@ -85,9 +85,7 @@ def describe(network: SlotNetwork, held_back: Pictures) -> str:
         found, labelled, matched = found + len(ours), labelled + len(truth), matched + len(pairs)
         wrongly_free += sum(a.free and not b.free for a, b in pairs)
     network.train()
-    return (
-        f"precision {matched / max(1, found):.1%}, recall {matched / max(1, labelled):.1%}, {wrongly_free} wrongly free"
-    )
+    return {"precision": matched / max(1, found), "recall": matched / max(1, labelled), "wrongly free": wrongly_free}
 
 
 def train_slots(checkpoint: Path, lessons: Lessons) -> SlotNetwork:
@@ -97,5 +95,5 @@ def train_slots(checkpoint: Path, lessons: Lessons) -> SlotNetwork:
     def shard(number: int) -> Pictures:
         return render(f"{lessons.name}-{lessons.seed}-{number}", lessons.shard_scenes)
 
-    study(checkpoint, network, lessons, shard, _loss, describe)
+    study(checkpoint, network, lessons, shard, _loss, measure)
     return network

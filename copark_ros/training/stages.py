@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from copark_ros.training.ppo import PpoSettings
-from copark_ros.training.rewards import OUTCOME, Stakes
+from copark_ros.training.rewards import LAYERED, OUTCOME, Stakes
 from copark_ros.training.seeing import SeeingSettings
+from copark_ros.training.self_play import PlaySettings
 from copark_ros.training.slot_finding import SLOTS
 
 SEE = SeeingSettings()
@@ -58,6 +59,26 @@ TIGHTEN = replace(
     tight_sevenths=4,
     stakes=Stakes(parked=5.0, contact=-6.0, gear_change=-0.1, nearness=-0.04, near_m=0.3, limit_s=150.0),
 )
+# Vision that has met no dirt or raindrops takes them for obstacles.
+WEATHER = replace(HARDEN, name="weather", steps=9000, wild_share=0.15, foul_share=0.6, kept_share=0.7)
+SELF_PLAY = PlaySettings(
+    name="self-play",
+    updates=540,
+    scenes=12_000,
+    rate=3e-4,
+    gamma=0.995,
+    gae_lambda=0.95,
+    entropy=(0.003, 0.001),
+    first_slack=1.0,
+    first_wander_share=0.2,
+    error_span_m=POLISH.error_span_m,
+    tight_sevenths=2,
+    stakes=TIGHTEN.stakes._replace(form=LAYERED),
+)
+AT_RANDOM = replace(SELF_PLAY, name="at-random", disturber_share=0.0)  # what self-play is compared with
+ATTACK = replace(
+    SELF_PLAY, name="attack", updates=120, scenes=4000, calm_share=0.0, first_wander_share=0.0, tight_sevenths=1
+)
 BY_OUTCOME = replace(POLISH, name="outcome", stakes=OUTCOME)
 # With a GPU, both seeing networks can meet many more pictures than two cores show them in a day.
 MASTER = replace(
@@ -69,8 +90,10 @@ MASTER = replace(
     pool_shards=1200,
     steps_per_shard=45,
     wild_share=0.3,
-    foul_share=0.25,
+    foul_share=0.5,
     kept_share=0.7,
 )
+DRIVER_ALONE = {each.name: each for each in (SELF_PLAY, AT_RANDOM, BY_OUTCOME)}
+VISION_ALONE = {each.name: each for each in (WEATHER, MASTER)}
 MASTER_SLOTS = replace(SLOTS, name="master-slots", steps=13_000, batch=128, pool_shards=500, steps_per_shard=18)
 TUNE = replace(HARDEN, name="tune", steps=1500, rate=3e-4, shard_scenes=20, pool_shards=40, steps_per_shard=60)

@@ -34,6 +34,8 @@ def layer(before: int, after: int, kernel: tuple[int, int], stride: tuple[int, i
 class Vision(nn.Module):
     """A few image convolutions, then each column is folded into a vector and read with its neighbours."""
 
+    frames = 1
+
     def __init__(self) -> None:
         super().__init__()
         self.image = nn.Sequential(
@@ -55,13 +57,19 @@ class Vision(nn.Module):
 
     def forward(self, images: Tensor, mounting: Tensor) -> Tensor:
         """Logits (image, column, bin). `mounting` is each camera's height and whether it sits at an end of the car."""
+        return self.logits(self.columns(self.image(images), mounting))
+
+    def columns(self, features: Tensor, mounting: Tensor) -> Tensor:
         placed = self.mounting(torch.stack([6 * (mounting[:, 0] - 0.9), mounting[:, 1] - 0.5], -1))
-        x = self.fold(self.image(images))
+        x = self.fold(features)
         x = x + self.place.to(x.dtype) + placed[:, :, None, None]
         for n, each in enumerate(self.neighbours):
             x = x + each(x)
             if n == 2:
                 x = x + self.context(x.mean((2, 3)))[:, :, None, None]
+        return x
+
+    def logits(self, x: Tensor) -> Tensor:
         return self.head(x).permute(0, 2, 3, 1).reshape(-1, COLUMNS, BINS).float()
 
     @staticmethod

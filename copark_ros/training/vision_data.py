@@ -3,13 +3,14 @@
 import math
 import random
 from collections.abc import Callable
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Pose, rectangle, relative
+from copark_ros.core.geometry import Array, Pose, along_arc, rectangle, relative
 from copark_ros.core.vehicle import Camera, Rig, surround_rig
-from copark_ros.policy.interface import body
+from copark_ros.policy.interface import FRAME_S, body
 from copark_ros.sensing import view
 from copark_ros.sensing.resample import Resampler
 from copark_ros.sim.cameras import DEFAULT_SIZE, Cameras, lens_of
@@ -22,6 +23,7 @@ from copark_ros.training.driving_env import seed_kernels, wander
 from copark_ros.training.spoiling import spoil
 
 POSES_PER_SCENE = 6
+FAIR = Weather()
 
 
 class Samples(NamedTuple):
@@ -93,9 +95,17 @@ def _refitted(camera: Camera, rng: random.Random) -> Camera:
 
 def _foul(rng: random.Random) -> Weather:
     """One kind, of up to a third more than a hard case."""
-    kind, strength = rng.choice(("gamma", "blur", "dirt", "rain", "rain")), rng.uniform(0.1, 1.3)
+    kind, strength = rng.choice(("gamma", "blur", "dirt", "dirt", "rain", "rain")), rng.uniform(0.1, 1.3)
     hard = {"gamma": 0.4**strength, "blur": 0.5 * strength, "dirt": 0.3 * strength, "rain": 0.2 * strength}
     return Weather(**{kind: hard[kind]})
+
+
+def _approach(pose: Pose, frames: int, rng: random.Random) -> list[Pose]:
+    """Where the car is at each frame, the last of which is at `pose`. Often it stands."""
+    if frames == 1:
+        return [pose]
+    step_m, bend = FRAME_S * rng.uniform(-1.2, 1.2) * rng.choice([0, 0.3, 1, 1]), rng.uniform(-0.26, 0.26)
+    return [along_arc(pose, bend, n * step_m) for n in reversed(range(frames))]
 
 
 def render(
@@ -105,10 +115,13 @@ def render(
     most_patches: int = 7,
     wild_share: float = 0.0,
     foul_share: float = 0.0,
+    weather: Weather = FAIR,
+    frames: int = 1,
 ) -> Samples:
     """`wild_share` of the scenes look nothing like the simulator's usual ones, and are seen through other cameras.
 
-    `foul_share` of the rest are dark, blurred, or seen through dirt or rain.
+    `foul_share` of the rest are dark, blurred, or seen through dirt or rain. A view's `frames` follow one another
+    along its colours, the newest first.
     """
     rng, plain_rng = np.random.default_rng(seed), random.Random(seed)
     views, mounting, ranges = [], [], []
@@ -118,19 +131,21 @@ def render(
         if plain_rng.random() < (0.6 if wild else 0.25):
             rig = Rig(**{name: (_refitted if wild else _remounted)(camera, plain_rng) for name, camera in rig})
         looks = WildLooks(scene, rng) if wild else Looks(scene, rng, most_patches)
-        weather = _foul(plain_rng) if foul_share and not wild and plain_rng.random() < foul_share else Weather()
-        looks.gloss, lenses = weather.gloss, [WeatheredLens(weather, DEFAULT_SIZE, rng) for _ in rig.cameras]
+        today = _foul(plain_rng) if foul_share and not wild and plain_rng.random() < foul_share else weather
+        looks.gloss, lenses = today.gloss, [WeatheredLens(today, DEFAULT_SIZE, rng) for _ in rig.cameras]
         cameras, edges = Cameras(scene.vehicle, rig, looks, rng), looks.edges
         spoilt_share = 0.8 if wild else wild_share / 3
         resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(rig.cameras)]
         for pose in (relative(plain.start, each) for each in at):
             local = into_frame(edges, pose, np.empty(edges.shape, np.float32))
-            for n, (frame, (x, y, z)) in enumerate(
-                zip(cameras.capture(pose, []), view.camera_positions(rig), strict=True)
-            ):
+            clips = zip(*(cameras.capture(each, []) for each in _approach(pose, frames, plain_rng)), strict=True)
+            for n, (clip, (x, y, z)) in enumerate(zip(clips, view.camera_positions(rig), strict=True)):
                 mounting.append((z, n < 2))
                 ranges.append(np.empty(view.COLUMNS, np.float32))
                 cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[-1])
-                seen = resamplers[n](lenses[n](frame))
-                views.append(spoil(seen, ranges[-1], z, rng) if rng.random() < spoilt_share else seen)
+                seen = [resamplers[n](lenses[n](frame)) for frame in clip]
+                if rng.random() < spoilt_share:
+                    alike = [*(deepcopy(rng) for _ in seen[1:]), rng]
+                    seen = [spoil(each, ranges[-1], z, same) for each, same in zip(seen, alike, strict=True)]
+                views.append(np.concatenate(seen[::-1], axis=2))
     return Samples(np.array(views), np.array(mounting, np.float32), np.array(ranges))

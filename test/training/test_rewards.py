@@ -1,6 +1,8 @@
+import math
+
 import pytest
 
-from copark_ros.training.rewards import CONTACT, OUTCOME, PARKED, RUNNING, Step, reward
+from copark_ros.training.rewards import CONTACT, LAYERED, OUTCOME, PARKED, RUNNING, USUAL, Step, reward
 
 QUIET = Step(RUNNING, 30.0, 0.3, 0.2, 0.3, 0.0, 0.0, True, 1.0, 1.0, (0.0, 0.0), 0.0)
 
@@ -20,3 +22,18 @@ QUIET = Step(RUNNING, 30.0, 0.3, 0.2, 0.3, 0.0, 0.0, True, 1.0, 1.0, (0.0, 0.0),
 )
 def test_the_outcome_reward_is_as_worked_out_by_hand(changes, points):
     assert 1000 * reward(QUIET._replace(**changes), OUTCOME) == pytest.approx(points)
+
+
+@pytest.mark.parametrize(
+    ("changes", "more"),
+    [
+        ({}, 0),
+        ({"entered": 0.5}, 0.1),
+        ({"moved_m": 0.3, "room_m": 0.5}, -0.006 / math.e),
+        ({"harsh_s": 0.2}, -0.001),
+        ({"lateral_m": -9.0}, -0.0006),
+    ],
+)
+def test_the_layers_are_as_worked_out_by_hand(changes, more):
+    step = QUIET._replace(**changes)
+    assert reward(step, USUAL._replace(form=LAYERED)) - reward(step, USUAL) == pytest.approx(more, abs=1e-7)

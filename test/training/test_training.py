@@ -41,6 +41,7 @@ from copark_ros.training import (
 from copark_ros.training.bag_labels import labelled_views
 from copark_ros.training.driver import Driver
 from copark_ros.training.export import export, export_hybrid
+from copark_ros.training.game import Observer
 from copark_ros.training.reopen import reopen
 
 
@@ -53,7 +54,7 @@ def restored(path, network):
 def share_parked(driver):
     scenes = driving_env.pack([ppo.training_scene("test", index) for index in range(30)])
     env = driving_env.DrivingEnv(scenes, 128, 0, wander_share=1.0)
-    env.slack, observer, first = 6.0, ppo.Observer(env, driver), np.zeros(128)
+    env.slack, observer, first = 6.0, Observer(env, driver), np.zeros(128)
     for _ in range(60):
         features, _, state = observer.look()
         observer.act(driver.decide(features, state), state)
@@ -64,17 +65,17 @@ def share_parked(driver):
 def test_ppo_learns(tmp_path):
     torch.manual_seed(0)
     untrained = share_parked(Driver())
-    ppo.train_driver(tmp_path / "drive.pt", ppo.PpoSettings(updates=60, scenes=200, cars=512, minibatch=2048))
+    ppo.train_driver(tmp_path / "drive.pt", ppo.PpoSettings(updates=60, scenes=200, cars=512, minibatch=2048), Driver())
     assert share_parked(restored(tmp_path / "drive.pt", Driver())) > untrained + 0.1
 
 
 def test_vision_learns_and_resumes(tmp_path, monkeypatch):
     path, steps = tmp_path / "see.pt", []
     short = {"batch": 16, "shard_scenes": 8, "pool_shards": 5}
-    seeing.train_vision(path, seeing.SeeingSettings(steps=100, **short), vision_data.wandering_poses)
+    seeing.train_vision(path, seeing.SeeingSettings(steps=100, **short), vision_data.wandering_poses, vision.Vision())
     step = learning.Optimiser.step
     monkeypatch.setattr(learning.Optimiser, "step", lambda *given: steps.append(step(*given)))
-    seeing.train_vision(path, seeing.SeeingSettings(steps=200, **short), vision_data.wandering_poses)
+    seeing.train_vision(path, seeing.SeeingSettings(steps=200, **short), vision_data.wandering_poses, vision.Vision())
     assert len(steps) == 100
 
     scenes, network = [ppo.training_scene("unseen", n) for n in range(6)], restored(path, vision.Vision())
@@ -168,7 +169,7 @@ def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_l
 
 @pytest.mark.parametrize(("stage", "half"), [("master", "vision"), ("outcome", "driver")])
 def test_a_stage_trains_its_half_and_keeps_the_other(tmp_path, settings, monkeypatch, stage, half):
-    monkeypatch.setattr(recipe, "MASTER", replace(recipe.MASTER, batch=8))
+    monkeypatch.setitem(recipe.VISION_ALONE, "master", replace(recipe.MASTER, batch=8))
     assert main(["train", stage, "--share", "0.00003", "--out", str(tmp_path)]) == 0
     before, after = (
         {each.name: each.raw_data for each in onnx.load(path).graph.initializer}
