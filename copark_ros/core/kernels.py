@@ -25,17 +25,19 @@ def _wrap(angle_rad):  # type: ignore[no-untyped-def]
 
 
 @cache
-def _fingerprint(folder: Path) -> bytes:
-    files = (Path(__file__), Path(geometry.__file__), *sorted(folder.glob("*.py")))
+def _fingerprint(folder: Path, pattern: str) -> bytes:
+    files = (Path(__file__), Path(geometry.__file__), *sorted(folder.glob(pattern)))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
+def kernel(function: Callable[..., Any], watched: str = "*.py", **options: Any) -> Any:
     """Numba's disk cache watches only a kernel's own file. This one's watches its whole folder, and the geometry."""
     compiled: Any = njit(cache=True, fastmath=True, error_model="numpy", **options)(function)
-    compiled._cache._cache_file._source_stamp = _fingerprint(Path(inspect.getfile(function)).parent)
+    compiled._cache._cache_file._source_stamp = _fingerprint(Path(inspect.getfile(function)).parent, watched)
     return compiled
 
 
 # It counts no references to arrays, which is much of a small function's work. So it cannot make or return one.
 lean_kernel = partial(kernel, _nrt=False)
+# It may call anything in the package, and so is compiled anew after any edit.
+wide_kernel = partial(kernel, watched="../**/*.py")

@@ -70,7 +70,8 @@ def _diagnostics(stamp_ns: int, name: str, level: Any, text: str) -> DiagnosticA
 
 
 def state_diagnostics(status: Status) -> DiagnosticArray:
-    return _diagnostics(status.stamp_ns, "state", LEVELS.get(status.state, DiagnosticStatus.OK), status.text)
+    level = LEVELS.get(status.state, DiagnosticStatus.WARN if status.degraded else DiagnosticStatus.OK)
+    return _diagnostics(status.stamp_ns, "state", level, status.text)
 
 
 def supervisor_diagnostics(health: Health) -> DiagnosticArray:

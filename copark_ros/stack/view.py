@@ -1,6 +1,7 @@
 """What RViz draws: the car, the free space and the slots round it, the target, the command and the status."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -70,14 +71,14 @@ class View:
         fault = "the supervisor node is silent" * is_stale(status, now_ns, SECOND // 2)
         if fault:
             status = Status(now_ns, State.STOPPED, fault)
-        text = ("shadow mode, " if status.state in (State.NOT_READY, State.READY) else "") + status.text
         if status.state == State.DRIVING and not status.stage:
-            text += f": {_phase(relative(status.goal, self._motion.pose), command.speed_mps)}"
+            status = replace(status, stage=_phase(relative(status.goal, self._motion.pose), command.speed_mps))
+        text = ("shadow mode, " if status.state in (State.NOT_READY, State.READY) else "") + status.text
         label = (self._motion.x_m, self._motion.y_m + 4)
         shapes = [
             Shape("car", "base_link", _outline((0.0, 0.0, 0.0), self._hull), BLUE),
             # In odom, so that the reason shows even when there is no transform yet.
-            Shape("status", "odom", np.array([label]), COLOURS.get(status.state, WHITE), text),
+            Shape("status", "odom", np.array([label]), COLOURS.get(status.state, AMBER if status.degraded else WHITE), text),
         ]
         if not is_stale(self._slots, now_ns, SECOND):
             for n, place in enumerate(places_of(self._slots)):

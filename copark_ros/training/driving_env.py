@@ -16,6 +16,7 @@ from copark_ros.control import approach, sweep
 from copark_ros.control.shield import CLEAR_NS
 from copark_ros.core import geometry
 from copark_ros.core.geometry import FRONT_RAYS, HULL_RAYS, RAY_RANGE_M, REAR_RAYS, Array, Hull, Pose
+from copark_ros.core.kernels import wide_kernel
 from copark_ros.core.messages import SECOND
 from copark_ros.core.vehicle import DRIVE, PARK, REVERSE, surround_rig
 from copark_ros.policy import cache_values as cv
@@ -116,7 +117,7 @@ def _inside(pose: Pose, car: Array) -> float:
     return max(0.0, 1 - abs(pose[0]) / (2 * car[1])) * max(0.0, 1 - abs(pose[1]) / (2 * car[2]))
 
 
-@njit(fastmath=True)
+@wide_kernel
 def wander(edges: Array, pose: Pose, car: Array, legs: int, margin_m: float, scratch: Array) -> Pose:
     """Where a car ends up after random arcs, each cut short before it touches."""
     x, y, yaw = pose
@@ -321,7 +322,7 @@ def _with_movers(b: Batch, n: int, edges: Array, pose: Pose, scratch: Array) -> 
     return scratch[:count]
 
 
-@njit(fastmath=True)
+@wide_kernel
 def _disturb(b: Batch, scenes: Scenes, kinds: Array, sides: Array, strengths: Array) -> None:
     """An episode gets one disturbance of its sensors, one of its dynamics, and a few events some seconds apart."""
     for n in np.flatnonzero(kinds):
@@ -350,7 +351,7 @@ def _disturb(b: Batch, scenes: Scenes, kinds: Array, sides: Array, strengths: Ar
             b.upsets[n, kind] = how[1]
 
 
-@njit(fastmath=True)
+@wide_kernel
 def _step(
     b: Batch,
     scenes: Scenes,

@@ -42,7 +42,7 @@ class Deformable(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.offsets, self.mix = (
-            _silent(nn.Conv2d(WIDTH, len(TAPS), 1)),
+            _silent(nn.Conv2d(WIDTH, len(TAPS), 1, bias=False)),
             _silent(nn.Conv2d(WIDTH * len(TAPS), WIDTH, 1)),
         )
         self.columns = nn.Buffer(torch.arange(float(COLUMNS // 2)), persistent=False)

@@ -1,7 +1,6 @@
 # ruff: noqa: E402
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
@@ -19,8 +18,8 @@ STATE = {"target": (3, 1, 0.5), "motion": np.zeros(5), "cache": np.ones(16), "me
 
 
 def test_the_flow_is_the_shift_of_the_picture():
-    before = 20 * cv2.GaussianBlur(np.random.default_rng(0).standard_normal((32, 64), np.float32), (0, 0), 2)
-    now = cv2.warpAffine(before, np.array([[1, 0, 0.5], [0, 1, -0.25]]), (64, 32), flags=cv2.INTER_CUBIC)
+    y, x = np.indices((32, 64), np.float32)
+    before, now = (np.sin((x - right) / 2) + np.cos((y - down) / 2) for right, down in ((0, 0), (0.5, -0.25)))
     flow = stre.optical_flow(*(torch.from_numpy(each)[None, None] for each in (now, before)))
     assert flow.flatten(2).median(2).values[0].tolist() == pytest.approx([0.5, -0.25], abs=0.05)
 
@@ -28,8 +27,8 @@ def test_the_flow_is_the_shift_of_the_picture():
 @torch.no_grad()
 def test_a_deformable_tap_reads_between_columns():
     layer, x = stre.Deformable(), torch.arange(64.0).expand(1, 128, 1, 64)
-    layer.offsets.bias[2], layer.mix.weight[0, 2] = 1.25, 1
-    assert layer(x)[0, 0, 0, :50].tolist() == pytest.approx(np.arange(50) + 2 + 1.25)
+    layer.offsets.weight[2, 0], layer.mix.weight[0, 2] = 0.125, 1
+    assert layer(x)[0, 0, 0, :50].tolist() == pytest.approx(1.125 * np.arange(50) + 2)
 
 
 def test_the_graph_that_takes_a_frame_at_a_time_answers_as_the_network_does_on_five(tmp_path, settings, monkeypatch):
