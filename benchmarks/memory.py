@@ -22,8 +22,9 @@ from copark_ros.core.settings import SHIPPED_MODEL
 from copark_ros.policy import cache_values as cv
 from copark_ros.policy.interface import DECISION_S, GRU_UNITS
 from copark_ros.training import recipe, stages
+from copark_ros.training.batch import pack
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import DrivingEnv, pack
+from copark_ros.training.driving_env import DrivingEnv
 from copark_ros.training.game import Observer
 from copark_ros.training.ppo import train_driver, training_scene
 from copark_ros.training.rewards import CONTACT, OUTCOME, PARKED, RUNNING

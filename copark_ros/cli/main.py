@@ -195,7 +195,8 @@ def main(argv: list[str] | None = None) -> int:
 
     try:
         cluster.join(getattr(args, "ray", None))
-        return pkgutil.resolve_name(f"copark_ros.cli.commands:run_{args.command}")(args)
+        module = "training" if args.command in ("train", "attack") else "commands"
+        return pkgutil.resolve_name(f"copark_ros.cli.{module}:run_{args.command}")(args)
     except InputError as error:
         print(f"copark: {' '.join(str(error).splitlines())}", file=sys.stderr)
     except OSError as error:

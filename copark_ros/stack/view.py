@@ -78,7 +78,13 @@ class View:
         shapes = [
             Shape("car", "base_link", _outline((0.0, 0.0, 0.0), self._hull), BLUE),
             # In odom, so that the reason shows even when there is no transform yet.
-            Shape("status", "odom", np.array([label]), COLOURS.get(status.state, AMBER if status.degraded else WHITE), text),
+            Shape(
+                "status",
+                "odom",
+                np.array([label]),
+                COLOURS.get(status.state, AMBER if status.degraded else WHITE),
+                text,
+            ),
         ]
         if not is_stale(self._slots, now_ns, SECOND):
             for n, place in enumerate(places_of(self._slots)):

@@ -13,10 +13,11 @@ from copark_ros.sim.templates import door
 from copark_ros.sim.weather import RAINS
 from copark_ros.training import learning
 from copark_ros.training import upsets as up
+from copark_ros.training.batch import pack
 from copark_ros.training.curves import Curves
 from copark_ros.training.disturber import Disturber
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import DrivingEnv, pack
+from copark_ros.training.driving_env import DrivingEnv
 from copark_ros.training.game import Game
 from copark_ros.training.ppo import training_scene
 from copark_ros.training.rewards import CONTACT, PARKED, RUNNING

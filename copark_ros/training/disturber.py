@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from copark_ros.training import upsets
+from copark_ros.training.batch import TIME_S, Batch
 from copark_ros.training.driver import FEATURES, Agent
-from copark_ros.training.driving_env import TIME_S, Batch
 
 STRENGTHS = np.array([0.25, 0.5, 0.75, 1.0])  # as shares of the kind's present magnitude
 RETICENCE = 5.0  # untrained, it tries something about every fourth second, which makes it the random disturber

@@ -5,105 +5,68 @@ to that step, as they do in the policy node.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
-from scipy.ndimage import gaussian_filter1d
 
 from copark_ros.control import approach, sweep
 from copark_ros.control.shield import CLEAR_NS
 from copark_ros.core import geometry
-from copark_ros.core.geometry import FRONT_RAYS, HULL_RAYS, RAY_RANGE_M, REAR_RAYS, Array, Hull, Pose
+from copark_ros.core.geometry import Array, Pose
 from copark_ros.core.kernels import wide_kernel
 from copark_ros.core.messages import SECOND
-from copark_ros.core.vehicle import DRIVE, PARK, REVERSE, surround_rig
+from copark_ros.core.vehicle import DRIVE, PARK, REVERSE
 from copark_ros.policy import cache_values as cv
-from copark_ros.policy.interface import BODY_SIZE, DECISION_S, MOTION_SIZE, TARGET_SIZE, body
-from copark_ros.sensing import view
-from copark_ros.sensing.view import COLUMN_COS, COLUMN_SIN, COLUMNS, RANGE_M
+from copark_ros.policy.interface import DECISION_S
+from copark_ros.sensing.view import COLUMNS
 from copark_ros.sim import dynamics as dyn
-from copark_ros.sim.measure import cast, clearance, into_frame
-from copark_ros.sim.scene import Scene, edges_of
+from copark_ros.sim.measure import clearance, into_frame
+from copark_ros.training import mishaps
 from copark_ros.training import upsets as up
+from copark_ros.training.batch import (
+    DELAY,
+    DELAY_SLOTS,
+    DOWNHILL,
+    DT_S,
+    FROM_START,
+    GAVE_WAY_S,
+    HARSH_S,
+    LIMIT_S,
+    NOISE,
+    NOISE_AT,
+    PEDAL_GAIN,
+    POINTS,
+    POTENTIAL,
+    REQUEST,
+    ROLLED_M,
+    SCENE,
+    SLOPE,
+    STEER_GAIN,
+    TICK,
+    TILT,
+    TIME_S,
+    TRIM,
+    Batch,
+    Scenes,
+    empty_batch,
+)
+from copark_ros.training.noisy_sight import NOISE_SAMPLES, noise_table, sense
 from copark_ros.training.rewards import CONTACT, LAYERED, PARKED, RISK_M, RUNNING, TIMEOUT, USUAL, Stakes, Step, reward
 from copark_ros.vehicle import actuation
 
 for _plain in (
-    *(view.is_obstacle, cv.refresh),
+    cv.refresh,
     *(approach.lined_up, approach.arrival_speed, approach.damping, actuation.interlock, actuation.press),
 ):
     register_jitable(fastmath=True, error_model="numpy")(_plain)
 
-DT_S = 0.05
 MAX_STEP_S = 6.0
-DELAY_SLOTS = 8
 CLEAR_S = CLEAR_NS / SECOND
 STEEP_RAD = math.radians(2)
 BRISK_LOCKS_A_SECOND, JERKY_MPS3 = 150 / dyn.WHEEL_LOCK_DEG, 0.3 * actuation.GRAVITY_MPS2
-POINTS = 4 * COLUMNS
-NOISE_SAMPLES = 1 << 16
 PEDALS = actuation.Pedals()
 f32 = np.float32
-
-# Columns of `Batch.episode`.
-(SCENE, TIME_S, LIMIT_S, FROM_START, TRIM, REQUEST, TICK, DELAY, POTENTIAL) = range(9)
-(STEER_GAIN, PEDAL_GAIN, SLOPE, DOWNHILL, NOISE, NOISE_AT, ROLLED_M, HARSH_S, GAVE_WAY_S, TILT) = range(9, 19)
-EPISODE_SIZE = TILT + 4
-# Columns of `Batch.errors`: where a camera's noise starts, and a run of columns that is wrong by a factor or a phantom.
-(FRESH_AT, FIRST, LENGTH, FACTOR, PHANTOM_M, ERROR_SIZE) = range(6)
-# Columns of `DrivingEnv.sight`: vision's errors over its usual ones, and the share of its views with a phantom.
-SPREAD, PHANTOMS = range(2)
-
-
-class Scenes(NamedTuple):
-    """Each scene in its goal's frame."""
-
-    edges: Array
-    of_car: Array  # for each edge
-    first_edge: Array
-    start: Array
-    body: Array
-    cameras: Array
-
-
-class Batch(NamedTuple):
-    state: Array
-    episode: Array
-    errors: Array
-    steer_queue: Array
-    brake_queue: Array
-    upsets: Array  # the strength of each kind that has been used
-    movers: Array
-    cache: Array
-    points: Array
-    point_count: Array
-    rays: Array
-    target: Array
-    motion: Array
-    body: Array
-    reward: Array
-    ending: Array
-    summary: (
-        Array  # of an episode that just ended: from its start, seconds, gear changes, metres and radians off, scene
-    )
-    past_upsets: Array  # and its upsets and movers
-    past_movers: Array
-
-
-def pack(scenes: list[Scene]) -> Scenes:
-    edges = [into_frame(each := scene.edges(), scene.goal, np.empty(each.shape, f32)) for scene in scenes]
-    return Scenes(
-        np.concatenate(edges),
-        np.array(
-            [each.kind == "car" for scene in scenes for each in scene.obstacles for _ in edges_of(*each.outline)], bool
-        ),
-        np.cumsum([0, *map(len, edges)]),
-        np.array([geometry.relative(scene.goal, scene.start) for scene in scenes]),
-        np.array([body(scene.vehicle) for scene in scenes]),
-        np.array([view.camera_positions(surround_rig(scene.vehicle)) for scene in scenes]),
-    )
 
 
 @njit(fastmath=True)
@@ -138,64 +101,6 @@ def wander(edges: Array, pose: Pose, car: Array, legs: int, margin_m: float, scr
     return x, y, yaw
 
 
-@njit(fastmath=True, error_model="numpy")
-def _sense(
-    b: Batch, n: int, cameras: Array, local: Array, hull: Hull, noise: Array, sight: Array, change: float, work: Array
-) -> None:
-    """Cast the cameras' columns, spoil them as the vision network does, and reduce them to rays round the hull.
-
-    `change` is the chance that a camera's errors are drawn anew.
-    """
-    episode, rays, xs, ys = b.episode[n], b.rays[n], b.points[n, 0], b.points[n, 1]
-    ranges, x, y, ray, distance = work[0], work[1], work[2], work[3], work[4]
-    centre, half_length, half_width = f32(hull[0]), f32(hull[1]), f32(hull[2])
-    seeing = sight[0].copy()
-    for kind in range(up.FIRST_SENSOR, up.FRICTION):
-        seeing += b.upsets[n, kind] * (sight[kind] - sight[0])
-    level, count = f32(episode[NOISE] * seeing[SPREAD]), 0
-    rays[:] = RAY_RANGE_M
-    for c in range(4):
-        cos, sin = COLUMN_COS[c], COLUMN_SIN[c]
-        camera_x, camera_y, height = cameras[c, 0], cameras[c, 1], cameras[c, 2]
-        cast(local, camera_x, camera_y, cos, sin, RANGE_M, ranges)
-        error = b.errors[n, c]
-        if np.random.random() < change:
-            error[FRESH_AT], error[FIRST] = np.random.randint(NOISE_SAMPLES - COLUMNS), np.random.randint(COLUMNS)
-            error[LENGTH] = np.random.randint(1, 6) * (np.random.random() < 0.03 * level)
-            error[FACTOR] = np.random.uniform(0.65, 1.4)
-            error[PHANTOM_M] = 2 * RANGE_M
-            if seeing[PHANTOMS] and np.random.random() < seeing[PHANTOMS]:
-                error[LENGTH], error[FACTOR], error[PHANTOM_M] = np.random.randint(1, 6), 1, np.random.uniform(0.3, 1.5)
-        for k in range(int(error[FIRST]), min(COLUMNS, int(error[FIRST] + error[LENGTH]))):
-            ranges[k] = min(error[PHANTOM_M], ranges[k] * error[FACTOR])
-        lasting, fresh = noise[int(episode[NOISE_AT]) + c * COLUMNS :], noise[int(error[FRESH_AT]) :]
-        tilt = f32(episode[TILT + c]) / height
-        for k in range(COLUMNS):
-            r = ranges[k]
-            spread = level * (f32(0.007) + r * (f32(0.008) + f32(0.003) * r))
-            r += tilt * (r * r + height * height) + spread * (lasting[k] + fresh[k])
-            ranges[k] = r if ranges[k] < f32(view.FAR_M) else f32(RANGE_M)
-        for k in range(COLUMNS):
-            x[k], y[k] = camera_x + ranges[k] * cos[k], camera_y + ranges[k] * sin[k]
-        for k in range(COLUMNS):
-            ray[k], distance[k] = geometry.hull_ray(x[k], y[k], centre, half_length, half_width)
-        for k in range(COLUMNS):
-            if view.is_obstacle(ranges[k], x[k], c < 2, centre, half_length):
-                rays[int(ray[k])] = min(rays[int(ray[k])], distance[k])
-                xs[count], ys[count] = x[k], y[k]
-                b.points[n, 2, count] = (0.01 + 0.012 * ranges[k]) * (level + abs(fresh[k]))  # the error it expects
-                count += 1
-    b.point_count[n] = count
-    cache, state = b.cache[n], b.state[n]
-    cache[cv.REAR_M] = cache[cv.FRONT_M] = RAY_RANGE_M
-    for k in range(len(REAR_RAYS)):
-        cache[cv.REAR_M] = min(cache[cv.REAR_M], rays[REAR_RAYS[k]])
-        cache[cv.FRONT_M] = min(cache[cv.FRONT_M], rays[FRONT_RAYS[k]])
-    cache[cv.PITCH] = state[dyn.PITCH]
-    b.target[n, 0], b.target[n, 1], b.target[n, 2] = state[dyn.X], state[dyn.Y], geometry.wrap(state[dyn.YAW])
-    b.motion[n, 0], b.motion[n, 1] = state[dyn.SPEED] + 0.01 * np.random.randn(), state[dyn.STEER] / b.body[n, 4]
-
-
 @njit(fastmath=True)
 def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: float, scratch: Array) -> None:
     episode, state = b.episode[n], b.state[n]
@@ -226,22 +131,6 @@ def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: flo
     cv.refresh(
         b.cache[n], (pose[0], pose[1], geometry.wrap(pose[2])), 0.0, state[dyn.STEER], int(state[dyn.GEAR]), DT_S
     )
-
-
-@njit(fastmath=True)
-def _mind_movers(b: Batch, n: int, edges: Array, car: Array, wanted: tuple[float, float]) -> bool:
-    """Move them on by a tick. Returns whether the car has driven into one."""
-    episode, state, hull, struck = b.episode[n], b.state[n], (car[0], car[1], car[2]), False
-    pose, speeds = (state[dyn.X], state[dyn.Y], state[dyn.YAW]), (state[dyn.SPEED], wanted[1])
-    for m in range(up.MOST_MOVERS):
-        if episode[TIME_S] < b.movers[n, m, up.ENDS_S]:
-            if up.move(b.movers[n, m], edges, pose, hull, math.tan(wanted[0]) / car[3], speeds, episode[TIME_S], DT_S):
-                episode[GAVE_WAY_S] = episode[TIME_S]
-            if abs(speeds[0]) > 0.01:
-                outline = np.empty((4, 4), f32)
-                up.outline(b.movers[n, m], pose, outline)
-                struck |= clearance(outline, hull, 0.01) == 0
-    return struck
 
 
 @njit(fastmath=True)
@@ -298,7 +187,7 @@ def _drive(b: Batch, n: int, edges: Array, car: Array, share_of_lock: float, wan
         cv.refresh(cache, pose, speed, state[dyn.STEER], gear, DT_S)
         episode[REQUEST], episode[TICK], episode[TIME_S] = request, now + 1, episode[TIME_S] + DT_S
         episode[ROLLED_M] += max(0.0, -state[dyn.GEAR] * state[dyn.SPEED]) * DT_S * (episode[SLOPE] > STEEP_RAD)
-        if b.movers[n, 0, up.KIND] and _mind_movers(
+        if b.movers[n, 0, up.KIND] and mishaps.mind_movers(
             b, n, edges, car, (steer_rad, sweep.capped_speed(wanted_mps, free_m))
         ):
             return CONTACT
@@ -309,46 +198,6 @@ def _drive(b: Batch, n: int, edges: Array, car: Array, share_of_lock: float, wan
             break
     b.motion[n, 2], b.motion[n, 3], b.motion[n, 4] = share_of_lock, way, blocked
     return RUNNING
-
-
-@njit(fastmath=True)
-def _with_movers(b: Batch, n: int, edges: Array, pose: Pose, scratch: Array) -> Array:
-    """The scene's edges and then its movers', in the car's frame."""
-    count = len(into_frame(edges, pose, scratch))
-    for m in range(up.MOST_MOVERS):
-        if b.episode[n, TIME_S] < b.movers[n, m, up.ENDS_S]:
-            up.outline(b.movers[n, m], pose, scratch[count : count + 4])
-            count += 4
-    return scratch[:count]
-
-
-@wide_kernel
-def _disturb(b: Batch, scenes: Scenes, kinds: Array, sides: Array, strengths: Array) -> None:
-    """An episode gets one disturbance of its sensors, one of its dynamics, and a few events some seconds apart."""
-    for n in np.flatnonzero(kinds):
-        kind, how, state, car, time_s = kinds[n], (sides[n], strengths[n]), b.state[n], b.body[n], b.episode[n, TIME_S]
-        scene, sent = int(b.episode[n, SCENE]), int((b.movers[n, :, up.KIND] > 0).sum())
-        own, hull = slice(scenes.first_edge[scene], scenes.first_edge[scene + 1]), (car[0], car[1], car[2])
-        middle = geometry.compose((state[dyn.X], state[dyn.Y], state[dyn.YAW]), (car[0], 0.0, 0.0))
-        if kind < up.FRICTION:
-            done = not b.upsets[n, up.FIRST_SENSOR : up.FRICTION].any()
-        elif kind < up.WALKER:
-            holds = kind != up.FRICTION or up.value(kind, how[1]) > 2 * b.episode[n, SLOPE]
-            done = holds and not b.upsets[n, up.FRICTION : up.WALKER].any()
-        elif sent == up.MOST_MOVERS or (sent and time_s < b.movers[n, sent - 1, up.BEGAN_S] + up.APART_S):
-            done = False
-        elif kind == up.DOOR:
-            done = up.open_door(
-                b.movers[n, sent], scenes.edges[own], scenes.of_car[own], middle, state[dyn.SPEED], time_s, hull, *how
-            )
-        elif kind == up.CAR:
-            done = up.send_car(b.movers[n, sent], scenes.edges[own], scenes.start[scene, 2], middle, time_s, hull, *how)
-        else:
-            done = up.send_person(
-                b.movers[n, sent], scenes.edges[own], kind, middle, state[dyn.SPEED], time_s, hull, *how
-            )
-        if done:
-            b.upsets[n, kind] = how[1]
 
 
 @wide_kernel
@@ -377,7 +226,7 @@ def _step(
             driven = _drive(b, n, edges, car, actions[n, 0], actions[n, 1], slack)
             pose = (state[dyn.X], state[dyn.Y], geometry.wrap(state[dyn.YAW]))
             local, moved_m = (
-                _with_movers(b, n, edges, pose, scratch),
+                mishaps.with_movers(b, n, edges, pose, scratch),
                 math.hypot(pose[0] - before_x, pose[1] - before_y),
             )
             room = clearance(
@@ -426,7 +275,7 @@ def _step(
             scene = int(episode[SCENE])
             car, edges = scenes.body[scene], scenes.edges[scenes.first_edge[scene] : scenes.first_edge[scene + 1]]
             local = into_frame(edges, (state[dyn.X], state[dyn.Y], state[dyn.YAW]), scratch)
-        _sense(b, n, scenes.cameras[scene], local, (car[0], car[1], car[2]), noise, sight, change, work)
+        sense(b, n, scenes.cameras[scene], local, (car[0], car[1], car[2]), noise, sight, change, work)
 
 
 @njit
@@ -442,30 +291,8 @@ class DrivingEnv:
         self.slack = 1.0  # times the parking tolerances
         self.error_span_m = 0.0  # how far the car must move for vision's errors to change; at 0 they always do
         self.sight = np.tile((1.0, 0.0), (up.FRICTION, 1))  # undisturbed, and at the bound of each kind for the sensors
-        rng = np.random.default_rng(seed)
-        smooth = gaussian_filter1d(rng.standard_normal(NOISE_SAMPLES), 6)
-        self._noise = (smooth / smooth.std() + 0.25 * rng.standard_normal(NOISE_SAMPLES)).astype(f32)
-        self.batch = Batch(
-            state=np.zeros((size, dyn.STATE_SIZE)),
-            episode=np.zeros((size, EPISODE_SIZE)),
-            errors=np.zeros((size, 4, ERROR_SIZE), f32),
-            steer_queue=np.zeros((size, DELAY_SLOTS)),
-            brake_queue=np.zeros((size, DELAY_SLOTS)),
-            upsets=np.zeros((size, len(up.KINDS))),
-            movers=np.zeros((size, up.MOST_MOVERS, up.MOVER_SIZE)),
-            cache=np.zeros((size, cv.SIZE)),
-            points=np.zeros((size, 3, POINTS), f32),
-            point_count=np.zeros(size, np.int64),
-            rays=np.zeros((size, HULL_RAYS), f32),
-            target=np.zeros((size, TARGET_SIZE), f32),
-            motion=np.zeros((size, MOTION_SIZE), f32),
-            body=np.zeros((size, BODY_SIZE), f32),
-            reward=np.zeros(size, f32),
-            ending=np.zeros(size, np.int64),
-            summary=np.zeros((size, 6)),
-            past_upsets=np.zeros((size, len(up.KINDS))),
-            past_movers=np.zeros((size, up.MOST_MOVERS, up.MOVER_SIZE)),
-        )
+        self._noise = noise_table(seed)
+        self.batch = empty_batch(size)
         seed_kernels(seed)
         self.step(np.zeros((size, 2)))
 
@@ -485,4 +312,4 @@ class DrivingEnv:
 
     def disturb(self, kinds: Array, sides: Array, strengths: Array) -> None:
         """What its preconditions rule out does not happen."""
-        _disturb(self.batch, self.scenes, kinds, sides, strengths)
+        mishaps.disturb(self.batch, self.scenes, kinds, sides, strengths)

@@ -17,10 +17,11 @@ from copark_ros.core.geometry import Array, wrap
 from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
+from copark_ros.training.batch import Scenes, pack
 from copark_ros.training.curves import Curves
 from copark_ros.training.disturber import Disturber
 from copark_ros.training.driver import Agent, Driver
-from copark_ros.training.driving_env import DrivingEnv, Scenes, pack, seed_kernels
+from copark_ros.training.driving_env import DrivingEnv, seed_kernels
 from copark_ros.training.game import Game
 from copark_ros.training.rewards import CONTACT, PARKED, RUNNING, TIMEOUT, USUAL, Stakes
 

@@ -19,8 +19,9 @@ from copark_ros.core.geometry import Array, Pose, compose
 from copark_ros.sim.scene import Scene
 from copark_ros.training import learning
 from copark_ros.training.attack import attack
+from copark_ros.training.batch import SCENE, pack
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import SCENE, DrivingEnv, pack
+from copark_ros.training.driving_env import DrivingEnv
 from copark_ros.training.export import export, export_hybrid, export_slots
 from copark_ros.training.game import Observer
 from copark_ros.training.ppo import PpoSettings, train_driver

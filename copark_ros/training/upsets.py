@@ -13,6 +13,7 @@ from copark_ros.core.vehicle import SALOON
 from copark_ros.sim.measure import clearance_at
 from copark_ros.sim.movers import CATCH_UP_MPS, stepped
 from copark_ros.sim.templates import DARTING_MPS, DOOR_GAP_M, DOOR_M, DRIVING_MPS, PERSON_M, WALKING_MPS, door_pose
+from copark_ros.vehicle.actuation import GRAVITY_MPS2
 
 for _plain in (must_give_way, stepped, door_pose):
     register_jitable(fastmath=True, error_model="numpy")(_plain)
@@ -31,6 +32,7 @@ SIZES_M = np.array([PERSON_M, PERSON_M, DOOR_M, (SALOON.length_m, SALOON.width_m
 SIGHT_M, NOTICED_S = 6.5, 0.4  # as the stack's tracker manages
 DOOR_BELOW_MPS, DOOR_S = 3 / 3.6, 4.9
 DART_ROOM_M, PASSING_ROOM_M = 2.5, 0.3
+CAREFUL_MPS, BRAKE_LAG_S, BRAKING_MPS2 = 0.9, 0.25, 1.5
 
 
 @njit(fastmath=True)
@@ -103,6 +105,14 @@ def open_door(
 
 
 @njit(fastmath=True)
+def warning_s(speed_mps: float, strengths: Array) -> float:
+    """What a careful driver needs to notice someone and stop. With any less, it could learn only to crawl."""
+    braking_mps2 = min(BRAKING_MPS2, GRAVITY_MPS2 * value(FRICTION, strengths[FRICTION]))
+    late_s = NOTICED_S + BRAKE_LAG_S + value(BRAKE_DELAY, strengths[BRAKE_DELAY])
+    return late_s + min(CAREFUL_MPS, abs(speed_mps)) / braking_mps2
+
+
+@njit(fastmath=True)
 def send_person(
     mover: Array,
     edges: Array,
@@ -113,21 +123,25 @@ def send_person(
     hull: Hull,
     side: float,
     strength: float,
+    warned_s: float,
 ) -> bool:
     """Along a clear line across the car's way: from out of sight, or darting from behind something."""
     low, high = DARTING_MPS if kind == DARTER else WALKING_MPS
     pace_mps = low + strength * (high - low)
     for _ in range(TRIES):
-        reach_m = np.random.uniform(3.0, 4.5) if kind == DARTER else SIGHT_M + hull[1]
+        reach_m = np.random.uniform(3.0, 6.0) if kind == DARTER else SIGHT_M + hull[1]
         ahead_m = math.copysign(hull[1], speed_mps) + speed_mps * min(4.0, reach_m / pace_mps)
         back = compose(middle, (ahead_m, 0.0, side * np.random.uniform(0.2, math.pi - 0.2)))
-        start, half_way = compose(back, (reach_m, 0.0, math.pi)), along_arc(back, 0.0, 0.6 * reach_m)
+        start, shown_m = compose(back, (reach_m, 0.0, math.pi)), hull[2] + pace_mps * warned_s
         clear_m, _ = _first_hit(edges, start, reach_m + SIGHT_M)
         if kind == DARTER:
-            hidden = not _in_sight(edges, middle, start[0], start[1]) and _in_sight(
-                edges, middle, half_way[0], half_way[1]
+            x, y, _ = along_arc(back, 0.0, shown_m)
+            emerges = shown_m < reach_m and _in_sight(edges, middle, x, y)
+            fitting = (
+                emerges
+                and _gap_m(middle, hull, start) > DART_ROOM_M
+                and not _in_sight(edges, middle, start[0], start[1])
             )
-            fitting = hidden and _gap_m(middle, hull, start) > DART_ROOM_M
         else:
             fitting = _gap_m(middle, hull, start) > SIGHT_M
         if fitting and clear_m > reach_m + 1:
@@ -188,11 +202,14 @@ def move(
             before, aim, stride_m, math.hypot(size[0], size[1]), middle, hull, speeds_mps[0] == 0, mover[WAY]
         )
     mover[X], mover[Y], mover[YAW] = pose
-    lead = (size[0] / 2, 0.0, 0.0)
-    now, then = relative(car, compose(pose, lead)), relative(car, compose(before, lead))
-    thing = now[0], now[1], (now[0] - then[0]) / dt_s, (now[1] - then[1]) / dt_s
     if mover[SEEN_S] > 0 or mover[KIND] != DARTER or _in_sight(edges, middle, pose[0], pose[1]):
         mover[SEEN_S] += dt_s
-    if mover[SEEN_S] < NOTICED_S or (thing[2] == 0 and thing[3] == 0):
+    if mover[SEEN_S] < NOTICED_S or pose == before:
         return False
-    return must_give_way(thing, hull, bend, speeds_mps[0]) or must_give_way(thing, hull, bend, speeds_mps[1])
+    for across_m in (-size[1] / 2, size[1] / 2):  # its leading corners
+        now = relative(car, compose(pose, (size[0] / 2, across_m, 0.0)))
+        then = relative(car, compose(before, (size[0] / 2, across_m, 0.0)))
+        thing = now[0], now[1], (now[0] - then[0]) / dt_s, (now[1] - then[1]) / dt_s
+        if must_give_way(thing, hull, bend, speeds_mps[0]) or must_give_way(thing, hull, bend, speeds_mps[1]):
+            return True
+    return False

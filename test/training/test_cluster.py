@@ -18,8 +18,8 @@ from ray.cluster_utils import Cluster
 from copark_ros.cli.main import main
 from copark_ros.core import cluster
 from copark_ros.training import lessons, ppo
+from copark_ros.training.batch import TIME_S
 from copark_ros.training.driver import Driver
-from copark_ros.training.driving_env import TIME_S
 
 
 @pytest.fixture(scope="module")

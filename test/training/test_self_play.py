@@ -16,7 +16,8 @@ from copark_ros.sim import dynamics as dyn
 from copark_ros.sim.scene import Obstacle, load_scenes
 from copark_ros.training import ppo, recipe, self_play, stages
 from copark_ros.training import upsets as up
-from copark_ros.training.driving_env import DrivingEnv, pack
+from copark_ros.training.batch import pack
+from copark_ros.training.driving_env import DrivingEnv
 from copark_ros.training.rewards import CONTACT, PARKED
 
 
@@ -50,7 +51,7 @@ def test_a_door_opens_only_on_its_preconditions(open_lot, gap_m, speed_mps, kind
 
 
 def test_someone_darts_out_only_from_behind_something(open_lot):
-    van = Obstacle(kind="car", points=rectangle((2.5, 2.6, 0), (0, 2, 0.5)).tolist())
+    van = Obstacle(kind="car", points=rectangle((2.5, 4.5, 0), (0, 2, 0.3)).tolist())
     assert not cause(standing(open_lot(), 50), "darter").any()
     assert cause(standing(open_lot([van]), 50), "darter").any()
 

@@ -39,6 +39,7 @@ from copark_ros.training import (
     vision_data,
 )
 from copark_ros.training.bag_labels import labelled_views
+from copark_ros.training.batch import pack
 from copark_ros.training.driver import Driver
 from copark_ros.training.export import export, export_hybrid
 from copark_ros.training.game import Observer
@@ -52,7 +53,7 @@ def restored(path, network):
 
 @torch.no_grad()
 def share_parked(driver):
-    scenes = driving_env.pack([ppo.training_scene("test", index) for index in range(30)])
+    scenes = pack([ppo.training_scene("test", index) for index in range(30)])
     env = driving_env.DrivingEnv(scenes, 128, 0, wander_share=1.0)
     env.slack, observer, first = 6.0, Observer(env, driver), np.zeros(128)
     for _ in range(60):
