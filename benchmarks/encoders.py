@@ -1,6 +1,6 @@
 """Vision's errors in each weather, for models with either encoder, on the same rendered clips of new scenes.
 
-    python benchmarks/encoders.py MODEL... [--scenes 30]
+python benchmarks/encoders.py MODEL... [--scenes 30]
 """
 
 import argparse

@@ -4,8 +4,8 @@ import math
 
 from copark_ros.core.geometry import Hull, along_arc, relative
 
-AHEAD_S, STEPS = 1.6, 8  # time to notice, and to come to rest
-BERTH_M, BERTH_MPS = 0.55, 0.15  # the berth widens with the doubt over where it will be
+AHEAD_S, STEPS = 2.0, 10  # time to notice, and to come to rest
+BERTH_M, DOUBT = 0.55, 0.15  # the berth widens by this share of the way that the thing has yet to come
 
 
 def must_give_way(thing: tuple[float, float, float, float], hull: Hull, bend: float, speed_mps: float) -> bool:
@@ -16,6 +16,6 @@ def must_give_way(thing: tuple[float, float, float, float], hull: Hull, bend: fl
         car = along_arc((0.0, 0.0, 0.0), bend, speed_mps * t)
         along, across, _ = relative(car, (x + along_mps * t, y + across_mps * t, 0.0))
         gap_m = math.hypot(max(0.0, abs(along - hull[0]) - hull[1]), max(0.0, abs(across) - hull[2]))
-        if gap_m < BERTH_M + BERTH_MPS * t:
+        if gap_m < BERTH_M + DOUBT * t * math.hypot(along_mps, across_mps):
             return True
     return False

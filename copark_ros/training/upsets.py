@@ -29,6 +29,7 @@ BOUNDS = np.array([(0.0, 0.0), *SENSOR.values(), *DYNAMICS.values()])
 (KIND, BEGAN_S, ENDS_S, X0, Y0, YAW0, SPEED, HAND, X, Y, YAW, WAY, SEEN_S, MOVER_SIZE) = range(14)
 MOST_MOVERS, APART_S, TRIES = 2, 5.0, 6
 SIZES_M = np.array([PERSON_M, PERSON_M, DOOR_M, (SALOON.length_m, SALOON.width_m)])
+CORNERS = (-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)
 SIGHT_M, NOTICED_S = 6.5, 0.4  # as the stack's tracker manages
 DOOR_BELOW_MPS, DOOR_S = 3 / 3.6, 4.9
 DART_ROOM_M, PASSING_ROOM_M = 2.5, 0.3
@@ -171,7 +172,7 @@ def send_car(
 def outline(mover: Array, car: Pose, edges: Array) -> None:
     """Its four edges, in the car's frame."""
     pose, (length, width) = relative(car, (mover[X], mover[Y], mover[YAW])), SIZES_M[int(mover[KIND]) - WALKER]
-    for k, (along, across) in enumerate(((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))):
+    for k, (along, across) in enumerate(CORNERS):
         edges[k, 0], edges[k, 1], _ = compose(pose, (along * length, across * width, 0.0))
         edges[k - 1, 2], edges[k - 1, 3] = edges[k, 0], edges[k, 1]
 
@@ -206,9 +207,9 @@ def move(
         mover[SEEN_S] += dt_s
     if mover[SEEN_S] < NOTICED_S or pose == before:
         return False
-    for across_m in (-size[1] / 2, size[1] / 2):  # its leading corners
-        now = relative(car, compose(pose, (size[0] / 2, across_m, 0.0)))
-        then = relative(car, compose(before, (size[0] / 2, across_m, 0.0)))
+    for along, across in CORNERS:
+        corner = along * size[0], across * size[1], 0.0
+        now, then = relative(car, compose(pose, corner)), relative(car, compose(before, corner))
         thing = now[0], now[1], (now[0] - then[0]) / dt_s, (now[1] - then[1]) / dt_s
         if must_give_way(thing, hull, bend, speeds_mps[0]) or must_give_way(thing, hull, bend, speeds_mps[1]):
             return True
