@@ -10,7 +10,7 @@ import shapely
 
 from copark_ros.core.geometry import Array, Pose, compose, rectangle, relative
 from copark_ros.core.vehicle import SALOON
-from copark_ros.planning.planner import NoPathError, plan_among
+from copark_ros.planning.planner import Attempt, NoPathError, Search
 from copark_ros.sim.generator import ROW_M
 from copark_ros.sim.scene import Mover, Obstacle, Scene, edges_of
 
@@ -18,6 +18,7 @@ PERSON_M, DOOR_M = (0.4, 0.5), (1.0, 0.08)
 WALKING_MPS, DARTING_MPS, DRIVING_MPS = (0.7, 1.6), (1.6, 2.6), (1.2, 2.5)
 DOOR_MPS, DOOR_RAD, DOOR_OPEN_S, DOOR_GAP_M = 1.2, 1.1, 3.0, (0.8, 1.5)
 TRIES, ELBOW_M, FURNITURE_ROOM_M = 30, 0.35, 1.5
+GLANCE = Attempt(clearance_m=0.25, fineness=1.0, steps=300)  # a way down an aisle is soon found, if there is one
 
 
 class Template(NamedTuple):
@@ -107,8 +108,8 @@ class _Lot:
         if any(self._things.distance(shapely.Polygon(rectangle(each, SALOON.hull))) < ELBOW_M for each in ends):
             return None
         with suppress(NoPathError):
-            path = plan_among(SALOON, ends[0], ends[1], edges, [0.25])
-            if all(length_m > 0 for _, length_m in path.arcs):
+            path = Search(SALOON, ends[0], ends[1], np.pad(edges, ((0, 0), (0, 1))), [GLANCE]).advance(2 * GLANCE.steps)
+            if path and all(length_m > 0 for _, length_m in path.arcs):
                 middles = np.array([compose(each, (SALOON.hull[0], 0, 0)) for each in path.poses(1.0)])
                 track = _timed(middles, rng.uniform(0, 10), rng.uniform(*DRIVING_MPS))
                 return Mover(kind="car", size_m=(SALOON.length_m, SALOON.width_m), track=track)
