@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Hull, Pose, relative, transform
+from copark_ros.core.geometry import Array, Hull, Pose, inverse, outside_m, relative, transform
 from copark_ros.core.kernels import kernel
 from copark_ros.sensing import view
 
 WITHIN_M, UNSURE_M, BARE_M = 5.0, 0.35, 0.12
-LOOK_S, LOOKS, COMPARED = 0.09, 7, (0, 3)  # of the looks that are kept, oldest first
-TOGETHER_M, LEAST_POINTS = 0.45, 2
+LOOK_S, LOOKS, COMPARED = 0.09, 12, (0, 4, 8)  # of the looks that are kept, oldest first
+TOGETHER_M, LEAST_POINTS = 0.45, 3
 GATE_M, FITTED_S, LEAST_SIGHTINGS, COAST_S = 0.5, 0.65, 4, 0.7
-STIRRED_S = 2.0
+STIRRED_S, CLOSE_M = 2.0, 1.0
 SPEEDS_MPS, SCATTER_M, SCATTER_OF_PATH = (0.45, 3.5), 0.02, 0.12
 
 _RISING_RAD, _FACINGS_RAD = view.AZIMUTHS_RAD[::-1].copy(), np.array(view.FACING_RAD)
@@ -52,7 +52,7 @@ class _Track:
     def at(self, time_s: float) -> complex:
         return self.sightings[-1][1] + self.velocity * (time_s - self.sightings[-1][0])
 
-    def add(self, time_s: float, place: complex) -> None:
+    def add(self, time_s: float, place: complex, close: bool) -> None:
         self.sightings = [*(each for each in self.sightings if time_s - each[0] < FITTED_S), (time_s, place)]
         if len(self.sightings) < LEAST_SIGHTINGS:
             return
@@ -60,7 +60,8 @@ class _Track:
         velocity = times @ places / (times @ times)
         scatter_m = np.abs(places - velocity * times).mean()
         straight = scatter_m < SCATTER_M + SCATTER_OF_PATH * abs(velocity) * np.ptp(times)
-        if straight and SPEEDS_MPS[0] < abs(velocity) < SPEEDS_MPS[1]:
+        rounding = close and time_s - self.confirmed_s < COAST_S  # one who goes round the car turns sharply
+        if (straight or rounding) and SPEEDS_MPS[0] < abs(velocity) < SPEEDS_MPS[1]:
             self.velocity, self.confirmed_s = velocity, time_s
 
 
@@ -86,17 +87,23 @@ class MovingThings:
             fresh |= _was_bare(moved, self._cameras, free_m, _RISING_RAD, _FACINGS_RAD)
         free_m = np.abs(places - self._eyes) - 2 * np.nan_to_num(errors, posinf=UNSURE_M)
         self._looks.append((time_s, car, free_m.reshape(4, -1)))
-        self._follow(time_s, _clusters(transform(car, points[fresh, :2]) @ (1, 1j)))
+        seen = transform(car, points[:, :2]) @ (1, 1j)
+        self._follow(time_s, _clusters(seen[fresh]), seen, car)
 
-    def _follow(self, time_s: float, sightings: list[complex]) -> None:
+    def _follow(self, time_s: float, sightings: list[complex], seen: Array, car: Pose) -> None:
+        """One who walks away hides no bare ground, so a known mover close to the car may also be any of the points `seen`."""
         self._tracks = [each for each in self._tracks if 0 <= time_s - each.sightings[-1][0] < COAST_S]
-        unseen = sorted(self._tracks, key=lambda each: -len(each.sightings))
-        for track in unseen:
-            nearest = min(sightings, key=lambda place: abs(place - track.at(time_s)), default=None)
-            if nearest is not None and abs(nearest - track.at(time_s)) < GATE_M:
+        for track in sorted(self._tracks, key=lambda each: -len(each.sightings)):
+            expected = track.at(time_s)
+            nearest = min(sightings, key=lambda place: abs(place - expected), default=math.inf)
+            there = seen[np.abs(seen - expected) < TOGETHER_M]
+            close = outside_m(transform(inverse(car), [(expected.real, expected.imag)]), self._hull)[0] < CLOSE_M
+            if abs(nearest - expected) < GATE_M:
                 sightings.remove(nearest)
-                track.add(time_s, nearest)
-                self._stirred_s = time_s if track.confirmed_s == time_s else self._stirred_s
+                track.add(time_s, nearest, close)
+            elif close and time_s - track.confirmed_s < COAST_S and len(there) >= LEAST_POINTS:
+                track.add(time_s, there.mean(), close)
+            self._stirred_s = max(self._stirred_s, track.confirmed_s)
         self._tracks += [_Track([(time_s, place)]) for place in sightings]
 
     def stirred(self, time_s: float) -> bool:

@@ -291,9 +291,9 @@ class SlotTracker:
         """Free only if most of the ground that the car needs was seen to be, and nothing is near being in the way."""
         edges, (_, half_length, half_width) = self._outline.edges, self._hull
         ends = np.concatenate([edges[:, :2], edges[:, 2:4], (edges[:, :2] + edges[:, 2:4]) / 2])
-        points, sure = transform(inverse(place.pose), ends), np.tile(edges[:, 5] < SURE_ERROR_M, 3)
+        points, errors = transform(inverse(place.pose), ends), np.tile(edges[:, 5], 3)
         outside = outside_m(points, place.hull)
-        if np.count_nonzero((outside < -INSIDE_M) & sure) >= SOLID_POINTS:
+        if np.count_nonzero((outside + errors < -INSIDE_M) & (errors < SURE_ERROR_M)) >= SOLID_POINTS:
             return Use.TAKEN
         needed = (0.0, min(half_length, place.half_length_m - 0.1), min(half_width, place.half_width_m - 0.1))
         spots = transform(place.pose, _LATTICE * needed[1:])

@@ -28,6 +28,7 @@ from copark_ros.vehicle.profile import load_profile
 STATUS_PERIOD_NS = 35 * MILLISECOND
 SECURING_NS = 3 * SECOND
 STALL_NS, STALL_M = 15 * SECOND, 0.1
+YIELDING_NS = 45 * SECOND  # more, while people pass
 MANOEUVRE_NS = 240 * SECOND
 BLAME_NS = 600 * MILLISECOND  # a symptom stops the car first, and its cause may show this much later
 CANCELLED = "a person cancelled it"
@@ -41,7 +42,7 @@ class Supervisor:
         # A latched override lasts until the writer's handshake clears it, so it says nothing before arming.
         self._override_is_live = self._secures and load_profile(settings.can.profile).override == "live"
         self._state, self._reason, self._manoeuvre, self._emergency = State.NOT_READY, "", 0, False
-        self._since_ns = self._progress_ns = self._paused_ns = self._rank = 0
+        self._since_ns = self._progress_ns = self._paused_ns = self._traffic_ns = self._rank = 0
         self._progress_at: Pose = (0.0, 0.0, 0.0)
         self._status, self._hindered, self._hindered_ns = Status(NEVER_NS), "", 0
         self._takes_slots = settings.slots.search == "take"
@@ -123,6 +124,8 @@ class Supervisor:
         motion = self._watch.motion
         if moved_m(self._progress_at, motion.pose) > STALL_M:
             self._progress_ns, self._progress_at = now_ns, motion.pose
+        if self._watch.insight.paused and self._watch.insight.traffic:
+            self._traffic_ns = now_ns
         if self._watch.insight.paused:
             self._paused_ns = now_ns
         if self._watch.insight.hindrance:
@@ -145,7 +148,7 @@ class Supervisor:
         elapsed_ns = now_ns - self._since_ns
         if self._state == State.SECURING:
             return "the car does not confirm that it is secured; it is held on the brake" * (elapsed_ns > SECURING_NS)
-        if now_ns - self._progress_ns > STALL_NS:
+        if now_ns - min(max(self._progress_ns, self._traffic_ns), self._progress_ns + YIELDING_NS) > STALL_NS:
             stalled = "the way is blocked" if self._paused_ns > self._progress_ns else "the car makes no progress"
             return f"{stalled}; {self._hindered}" if self._hindered_ns > self._progress_ns else stalled
         return f"not parked after {MANOEUVRE_NS // SECOND} s" if elapsed_ns > MANOEUVRE_NS else ""

@@ -5,6 +5,8 @@ import logging
 import multiprocessing
 import signal
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,6 +34,7 @@ from copark_ros.training.self_play import PlaySettings, measured_sight, play
 from copark_ros.training.slot_finding import SLOTS, train_slots
 from copark_ros.training.stages import (
     ATTACK,
+    CROWD,
     DRIVE,
     DRIVER_ALONE,
     HARDEN,
@@ -40,6 +43,7 @@ from copark_ros.training.stages import (
     MASTER_SLOTS,
     POLISH,
     SEE,
+    SELF_PLAY,
     SETTLE,
     SHARPEN,
     TIGHTEN,
@@ -166,20 +170,27 @@ def retrain_vision(
         weights, vision = vision.state_dict(), Stre()
         vision.load_state_dict(weights, strict=False)
     lessons = _scaled(VISION_ALONE[stage], share, seed, own)
-    if vision.frames > 1:  # as many pictures are rendered and pooled as for single frames
-        lessons = replace(lessons, shard_scenes=max(LEAST_SCENES, lessons.shard_scenes // vision.frames))
     _ship(train_vision(folder / f"{stage}.pt", lessons, partial(driven_poses, driver), vision), driver, folder)
 
 
 def retrain_driver(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
-    """The model's vision is kept."""
+    """The model's vision is kept, except that in self-play it learns on the other core."""
     vision, driver = _resume_from(model, stage, folder, share, seed, own)
     settings, checkpoint = _scaled(DRIVER_ALONE[stage], share, seed, own), folder / f"{stage}.pt"
-    if isinstance(settings, PlaySettings):
+    if stage == SELF_PLAY.name:
+        with _beside(_meet_the_crowd, model, folder, share, seed, own):
+            play(checkpoint, settings, driver, _sight(vision, driver, settings))
+        _finished(folder, _scaled(CROWD, share, seed, own), vision)
+    elif isinstance(settings, PlaySettings):
         play(checkpoint, settings, driver, _sight(vision, driver, settings))
     else:
         train_driver(checkpoint, settings, driver)
     _ship(vision, driver, folder)
+
+
+def _meet_the_crowd(model: Path, folder: Path, share: float, seed: int, own: Scenes) -> None:
+    vision, driver = _resume_from(model, SELF_PLAY.name, folder, share, seed, own)
+    train_vision(folder / "crowd.pt", _scaled(CROWD, share, seed, own), partial(driven_poses, driver), vision)
 
 
 def _sight(vision: Vision, driver: Driver, settings: PlaySettings) -> Array:
@@ -245,9 +256,21 @@ def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = (
         _ship(_finished(folder, settle, vision), _finished(folder, tighten, driver), folder)
 
 
-def _run_beside(*given: Any) -> None:
+def _run_beside(work: Callable[..., None], *given: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
-    run_stage(*given)
+    work(*given)
+
+
+@contextmanager
+def _beside(work: Callable[..., None], *given: Any) -> Iterator[None]:
+    """In another process. If that dies, the next stage refuses its unfinished checkpoint."""
+    process = multiprocessing.get_context("spawn").Process(target=_run_beside, args=(work, *given))
+    process.start()
+    try:
+        yield
+        process.join()
+    finally:
+        process.terminate()
 
 
 def _claim_start(folder: Path, content: bytes, source: object) -> None:
@@ -284,14 +307,8 @@ def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float
 
 
 def _run_pair(seeing: str, driving: str, *options: Any) -> None:
-    """If the side process dies, the next stage refuses its unfinished checkpoint."""
-    beside = multiprocessing.get_context("spawn").Process(target=_run_beside, args=(driving, *options))
-    beside.start()
-    try:
+    with _beside(run_stage, driving, *options):
         run_stage(seeing, *options)
-        beside.join()
-    finally:
-        beside.terminate()
 
 
 def run_all(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:

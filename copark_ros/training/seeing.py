@@ -1,5 +1,6 @@
 """Supervised training of the vision network."""
 
+import math
 import zlib
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +26,7 @@ class SeeingSettings(Lessons):
     most_patches: int = 7  # painted on the ground of a scene
     wild_share: float = 0.0  # of the scenes
     foul_share: float = 0.0  # of the other scenes
+    crowd_share: float = 0.0  # of the scenes
     kept_share: float = 1.0  # of each shard: mostly the views that the network gets most wrong
     frames: int = 1  # in each view
 
@@ -33,7 +35,7 @@ def shard(settings: SeeingSettings, number: int, poses: PoseSource) -> Samples:
     name = f"{settings.name}-{settings.seed}-{number}"
     seed = zlib.crc32(name.encode())
     scenes = [training_scene(name, index, settings.own_scenes) for index in range(settings.shard_scenes)]
-    looks = settings.most_patches, settings.wild_share, settings.foul_share
+    looks = settings.most_patches, settings.wild_share, settings.foul_share, settings.crowd_share
     return render(scenes, poses(scenes, seed), seed, *looks, frames=settings.frames)
 
 
@@ -107,7 +109,8 @@ def describe(vision: Vision, samples: Samples) -> str:
 
 def train_vision(checkpoint: Path, settings: SeeingSettings, poses: PoseSource, vision: Vision) -> Vision:
     """Carries `vision` on, from the checkpoint if there is one."""
-    fresh = partial(shard, replace(settings, frames=vision.frames), poses=poses)
+    scenes = math.ceil(settings.shard_scenes / vision.frames)  # clips take as long to render as so many more views
+    fresh = partial(shard, replace(settings, frames=vision.frames, shard_scenes=scenes), poses=poses)
     sift = partial(_hardest, vision, settings.kept_share)
     study(checkpoint, vision.train(), settings, fresh, loss, measure, sift)
     return vision

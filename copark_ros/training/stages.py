@@ -61,6 +61,8 @@ TIGHTEN = replace(
 )
 # Vision that has met no dirt or raindrops takes them for obstacles.
 WEATHER = replace(HARDEN, name="weather", steps=9000, wild_share=0.15, foul_share=0.6, kept_share=0.7)
+# Beside self-play, vision meets what the Disturber sends.
+CROWD = replace(WEATHER, name="crowd", steps=3200, rate=3e-4, pool_shards=40, foul_share=0.45, crowd_share=0.6)
 SELF_PLAY = PlaySettings(
     name="self-play",
     updates=540,
@@ -91,6 +93,7 @@ MASTER = replace(
     steps_per_shard=45,
     wild_share=0.3,
     foul_share=0.5,
+    crowd_share=0.3,
     kept_share=0.7,
 )
 DRIVER_ALONE = {each.name: each for each in (SELF_PLAY, AT_RANDOM, BY_OUTCOME)}

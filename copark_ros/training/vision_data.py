@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Pose, along_arc, rectangle, relative
+from copark_ros.core.geometry import Array, Hull, Pose, along_arc, compose, rectangle, relative
 from copark_ros.core.vehicle import Camera, Rig, surround_rig
 from copark_ros.policy.interface import FRAME_S, body
 from copark_ros.sensing import view
@@ -16,7 +16,7 @@ from copark_ros.sensing.resample import Resampler
 from copark_ros.sim.cameras import DEFAULT_SIZE, Cameras, lens_of
 from copark_ros.sim.looks import Looks
 from copark_ros.sim.measure import cast, clearance_at, into_frame
-from copark_ros.sim.scene import Obstacle, Scene
+from copark_ros.sim.scene import Mover, Obstacle, Scene, edges_of
 from copark_ros.sim.weather import Weather, WeatheredLens
 from copark_ros.sim.wild_looks import WildLooks
 from copark_ros.training.driving_env import seed_kernels, wander
@@ -74,6 +74,29 @@ def _cluttered(scene: Scene, poses: list[Pose], rng: random.Random) -> Scene:
     return scene.model_copy(update={"obstacles": scene.obstacles + extra})
 
 
+def _crowd(rng: random.Random) -> list[Mover]:
+    """Movers cast no shadow, so they look unlike all that stands. Their places are drawn for each pose."""
+    people = [(rng.uniform(0.25, 0.55), rng.uniform(0.3, 0.65)) for _ in range(rng.randint(3, 6))]
+    others = [("door", (rng.uniform(0.8, 1.2), 0.08))] * (rng.random() < 0.4) + [("car", (4.6, 1.85))] * (
+        rng.random() < 0.25
+    )
+    return [
+        Mover(kind=kind, size_m=size, track=[(0, 0, 0, 0)])
+        for kind, size in [*(("person", each) for each in people), *others]
+    ]
+
+
+def _beside(mover: Mover, car: Pose, hull: Hull, rng: random.Random) -> tuple[Pose, Array]:
+    """A place that is mostly near the car, and the mover's edges there."""
+    while True:
+        reach_m = max(mover.size_m) + 4 * rng.random() ** 1.5
+        x, y = (rng.uniform(-1, 1) * (half_m + reach_m) for half_m in hull[1:])
+        pose = compose(car, (hull[0] + x, y, rng.uniform(0, math.tau)))
+        edges = edges_of(rectangle(pose, (0, mover.size_m[0] / 2, mover.size_m[1] / 2)), closed=True)
+        if max(abs(x) - hull[1], abs(y) - hull[2]) > 0 and clearance_at(edges, car, hull, 1.0) > 0.03:
+            return pose, edges
+
+
 def _remounted(camera: Camera, rng: random.Random) -> Camera:
     x, y, z = camera.position_m
     moved = {"position_m": (x, y, z + rng.uniform(-0.15, 0.2)), "pitch_rad": camera.pitch_rad + rng.uniform(-0.1, 0.1)}
@@ -115,18 +138,21 @@ def render(
     most_patches: int = 7,
     wild_share: float = 0.0,
     foul_share: float = 0.0,
+    crowd_share: float = 0.0,
     weather: Weather = FAIR,
     frames: int = 1,
 ) -> Samples:
     """`wild_share` of the scenes look nothing like the simulator's usual ones, and are seen through other cameras.
 
-    `foul_share` of the rest are dark, blurred, or seen through dirt or rain. A view's `frames` follow one another
-    along its colours, the newest first.
+    `foul_share` of the rest are dark, blurred, or seen through dirt or rain. `crowd_share` of all have people, doors
+    and cars about. A view's `frames` follow one another along its colours, the newest first.
     """
     rng, plain_rng = np.random.default_rng(seed), random.Random(seed)
     views, mounting, ranges = [], [], []
     for plain, at in zip(scenes, poses, strict=True):
         scene = _cluttered(plain, at, plain_rng).seen_from(plain.start)
+        if crowd_share and plain_rng.random() < crowd_share:
+            scene = scene.model_copy(update={"movers": _crowd(plain_rng)})
         wild, rig = plain_rng.random() < wild_share, surround_rig(plain.vehicle)
         if plain_rng.random() < (0.6 if wild else 0.25):
             rig = Rig(**{name: (_refitted if wild else _remounted)(camera, plain_rng) for name, camera in rig})
@@ -137,8 +163,10 @@ def render(
         spoilt_share = 0.8 if wild else wild_share / 3
         resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(rig.cameras)]
         for pose in (relative(plain.start, each) for each in at):
-            local = into_frame(edges, pose, np.empty(edges.shape, np.float32))
-            clips = zip(*(cameras.capture(each, []) for each in _approach(pose, frames, plain_rng)), strict=True)
+            movers = [_beside(each, pose, scene.vehicle.hull, plain_rng) for each in scene.movers]
+            places, around = [place for place, _ in movers], np.concatenate([edges, *(each for _, each in movers)])
+            local = into_frame(around, pose, np.empty(around.shape, np.float32))
+            clips = zip(*(cameras.capture(each, places) for each in _approach(pose, frames, plain_rng)), strict=True)
             for n, (clip, (x, y, z)) in enumerate(zip(clips, view.camera_positions(rig), strict=True)):
                 mounting.append((z, n < 2))
                 ranges.append(np.empty(view.COLUMNS, np.float32))

@@ -85,6 +85,19 @@ def test_a_slow_computer_is_shown_in_time_and_slows_the_car():
     assert 0 < trial.speed_mps < 0.9
 
 
+def test_people_who_keep_passing_do_not_end_the_manoeuvre():
+    trial = under_way("D")
+
+    def among_people(own, now_ns, inputs):
+        out = dict(own(now_ns, inputs))
+        out[topics.INSIGHT] = [replace(each, paused=True, traffic=True) for each in out.get(topics.INSIGHT, ())]
+        out[topics.POLICY_COMMAND] = [replace(each, speed_mps=0.0) for each in out.get(topics.POLICY_COMMAND, ())]
+        return out
+
+    trial.tamper("policy", among_people)
+    assert trial.run(18).status.state == State.PAUSED
+
+
 @pytest.mark.parametrize(("speed_mps", "at_s"), [(1.4, 1.0), (2.4, 3.5)])
 def test_it_gives_way_to_someone_who_walks_into_its_flank(speed_mps, at_s):
     track = [(at_s, 6, -6, np.pi / 2), (at_s + 16 / speed_mps, 6, 10, np.pi / 2)]

@@ -14,7 +14,7 @@ from copark_ros.core.geometry import rectangle
 from copark_ros.core.settings import SHIPPED_MODEL
 from copark_ros.sim import dynamics as dyn
 from copark_ros.sim.scene import Obstacle, load_scenes
-from copark_ros.training import ppo, recipe, self_play, stages
+from copark_ros.training import ppo, recipe, self_play, stages, vision_data
 from copark_ros.training import upsets as up
 from copark_ros.training.batch import pack
 from copark_ros.training.driving_env import DrivingEnv
@@ -124,3 +124,11 @@ def test_an_attack_writes_its_failures_as_scenes_and_runs_them_again(tmp_path, o
     assert all(each.disturbances or each.movers for each in found)
     assert {tuple(np.round(each.start)) for each in found} == {(-8, 0, 0)}
     assert any(each.movers for each in found)
+
+
+def test_a_crowd_is_in_the_labels_of_the_views_that_show_it(open_lot):
+    views, _, ranges = vision_data.render([open_lot()] * 3, [[(0, 0, 0)] * 2] * 3, 1, crowd_share=1)
+    assert np.isfinite(ranges).all()
+    assert (ranges[:4] != ranges[4:8]).any()  # nothing else differs between two views from one pose
+    changed = np.abs(views[:4].astype(int) - views[4:8]).max(axis=(1, 3)) > 25
+    assert changed[np.abs(ranges[:4] - ranges[4:8]) > 0.5].mean() > 0.9
