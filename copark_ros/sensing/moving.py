@@ -91,7 +91,7 @@ class MovingThings:
         self._follow(time_s, _clusters(seen[fresh]), seen, car)
 
     def _follow(self, time_s: float, sightings: list[complex], seen: Array, car: Pose) -> None:
-        """One who walks away hides no bare ground, so a known mover close to the car may also be any of the points `seen`."""
+        """One who walks away hides no bare ground, so close to the car a known mover may be any point `seen`."""
         self._tracks = [each for each in self._tracks if 0 <= time_s - each.sightings[-1][0] < COAST_S]
         for track in sorted(self._tracks, key=lambda each: -len(each.sightings)):
             expected = track.at(time_s)
