@@ -35,3 +35,8 @@ def open_lot():
         return Scene(vehicle=SALOON, start=(0, 0, 0), goal=goal, obstacles=list(obstacles), **rest)
 
     return make
+
+
+def pytest_collection_modifyitems(items):
+    """A process that has joined a Ray cluster can no longer fork, as the renderers do."""
+    items.sort(key=lambda item: item.path.name == "test_cluster.py")

@@ -11,6 +11,7 @@ from copark_ros.core.kernels import kernel
 from copark_ros.sensing import view
 
 WITHIN_M, UNSURE_M, BARE_M = 5.0, 0.35, 0.12
+MOST_DOUBT_M = 0.3  # a column ends where there may be something, so a larger error is mostly one of reading too near
 LOOK_S, LOOKS, COMPARED = 0.09, 12, (0, 4, 8)  # of the looks that are kept, oldest first
 TOGETHER_M, LEAST_POINTS = 0.45, 3
 GATE_M, FITTED_S, LEAST_SIGHTINGS, COAST_S = 0.5, 0.65, 4, 0.7
@@ -85,7 +86,7 @@ class MovingThings:
         for _, then, free_m in (self._looks[n] for n in COMPARED if n < len(self._looks)):
             moved = np.column_stack([transform(relative(then, car), points[:, :2]), points[:, 2]])
             fresh |= _was_bare(moved, self._cameras, free_m, _RISING_RAD, _FACINGS_RAD)
-        free_m = np.abs(places - self._eyes) - 2 * np.nan_to_num(errors, posinf=UNSURE_M)
+        free_m = np.abs(places - self._eyes) - np.minimum(2 * errors, MOST_DOUBT_M)
         self._looks.append((time_s, car, free_m.reshape(4, -1)))
         seen = transform(car, points[:, :2]) @ (1, 1j)
         self._follow(time_s, _clusters(seen[fresh]), seen, car)
