@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from copark_ros.control.giving_way import must_give_way
-from copark_ros.control.sweep import STANDING_MPS, capped_speed, sweep
-from copark_ros.core.geometry import Array, Pose, relative, transform
+from copark_ros.control.sweep import MOST_MARGIN_M, STANDING_MPS, capped_speed, sweep
+from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
 from copark_ros.core.messages import NEVER_NS, SECOND, Motion
 from copark_ros.core.settings import Settings
 from copark_ros.sensing.moving import MovingThings
@@ -55,7 +55,8 @@ class Shield:
     def observe(self, points: Array, pose: Pose) -> None:
         """Take the cameras' obstacle points, as `Cloud` rows. Keep earlier ones that have passed from view."""
         earlier = self._moved(np.concatenate([self._hidden, self._visible]), pose)
-        self._hidden = earlier[self._is_hidden(earlier)][-MAX_REMEMBERED:]
+        possible = outside_m(earlier, self._vehicle.hull) > -MOST_MARGIN_M  # nothing stands where the car does
+        self._hidden = earlier[self._is_hidden(earlier) & possible][-MAX_REMEMBERED:]
         self._visible, self._pose = points[~self._is_hidden(points)], pose
         self._seen = self.points = np.concatenate([points, self._hidden])
 

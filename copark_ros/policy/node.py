@@ -38,8 +38,9 @@ from copark_ros.policy.follower import Follower
 from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
 from copark_ros.policy.network import Network, RayNetwork
-from copark_ros.policy.pilot import Pilot, Reactive, Situation, Wish
+from copark_ros.policy.pilot import Pilot, Situation, Wish
 from copark_ros.policy.preview import Preview
+from copark_ros.policy.reactive import Reactive
 from copark_ros.policy.reflex import Reflex
 from copark_ros.sensing.overlap import Overlap
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
@@ -54,7 +55,7 @@ BLOCKED_SHORT_M = 0.08  # a wall at the end of the slot may keep the car this fa
 
 def _pilot(settings: Settings) -> Pilot:
     if settings.policy.name == "copark":
-        return Reactive()
+        return Reactive(settings)
     course.load_kernels()
     pilots: dict[str, Callable[[Settings], Pilot]] = {"auto": Handover, "planner": Follower, "hybrid": Hybrid}
     return pilots[settings.policy.name](settings)
@@ -188,7 +189,8 @@ class Policy:
         status, before, routes, self._routes = self._status, self._wish, self._routes, []
         self._wish = Wish(self._motion.steer_rad, 0.0)
         if status.has_goal:
-            sensed = self._blocked or self._paused, self._shield.points, self._outline, routes
+            traffic = self._shield.moving.stirred(now_ns / SECOND)
+            sensed = self._blocked or self._paused, self._shield.points, self._outline, routes, traffic
             situation = Situation(now_ns, self._motion, status.goal, status.driving, self.reflex.wish, *sensed)
             self._wish = creep(situation, self._vehicle) if status.searching else self.pilot.decide(situation)
             if status.state in (State.NOT_READY, State.READY, State.STOPPED) and not self._wish.stage:

@@ -1,10 +1,13 @@
 """What every policy is given and gives back."""
 
+import math
 from typing import NamedTuple, Protocol
 
-from copark_ros.core.geometry import Array, Pose
+from copark_ros.core.geometry import Array, Pose, relative
 from copark_ros.core.messages import Errand, Motion, Outline, Route
 from copark_ros.planning.path import Path
+
+METRES_A_RADIAN = 2.5
 
 
 class Wish(NamedTuple):
@@ -32,6 +35,7 @@ class Situation(NamedTuple):
     points: Array  # the shield's, in base_link
     outline: Outline
     routes: list[Route]
+    traffic: bool = False  # something nearby moves
 
 
 class Pilot(Protocol):
@@ -41,9 +45,6 @@ class Pilot(Protocol):
         """A new manoeuvre begins."""
 
 
-class Reactive:
-    def decide(self, situation: Situation) -> Wish:
-        return situation.reflex
-
-    def forget(self) -> None:
-        pass
+def to_go_m(situation: Situation) -> float:
+    x, y, heading = relative(situation.goal, situation.motion.pose)
+    return math.hypot(x, y) + METRES_A_RADIAN * abs(heading)

@@ -59,10 +59,14 @@ TIGHTEN = replace(
     tight_sevenths=4,
     stakes=Stakes(parked=5.0, contact=-6.0, gear_change=-0.1, nearness=-0.04, near_m=0.3, limit_s=150.0),
 )
-# Vision that has met no dirt or raindrops takes them for obstacles.
-WEATHER = replace(HARDEN, name="weather", steps=9000, wild_share=0.15, foul_share=0.6, kept_share=0.7)
-# Beside self-play, vision meets what the Disturber sends.
-CROWD = replace(WEATHER, name="crowd", steps=3200, rate=3e-4, pool_shards=40, foul_share=0.45, crowd_share=0.6)
+# Vision that has met no dirt or raindrops takes them for obstacles, and is unsure of people, who cast no shadow.
+WEATHER = replace(
+    HARDEN, name="weather", steps=9000, wild_share=0.15, foul_share=0.55, crowd_share=0.35, kept_share=0.7
+)
+# Beside self-play, vision goes on meeting what the Disturber sends, but wins back its precision in fair weather.
+CROWD = replace(
+    WEATHER, name="crowd", steps=3600, rate=2.5e-4, pool_shards=40, foul_share=0.3, crowd_share=0.25, kept_share=0.5
+)
 SELF_PLAY = PlaySettings(
     name="self-play",
     updates=540,

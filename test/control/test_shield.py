@@ -96,3 +96,10 @@ def test_a_thing_within_braking_distance_pauses_the_car_for_a_second(settings, g
     assert shield.limit(0, 0.0, 1.0, Motion(0, speed_mps=rolling_mps)).paused == paused
     shield.observe(cloud([]), (-1, 0, 0))
     assert [shield.limit(ms * 10**6, 0.0, 1.0, Motion(0)).speed_mps for ms in (990, 1000)] == [1 - paused, 1]
+
+
+def test_a_remembered_point_that_turns_out_to_be_inside_the_car_is_dropped(settings):
+    shield = Shield(settings)
+    shield.observe(cloud([(3.72 + 0.3, 0)]), (0, 0, 0))
+    shield.observe(cloud([]), (0.42, 0, 0))
+    assert not len(shield.points)
