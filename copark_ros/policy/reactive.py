@@ -63,6 +63,6 @@ class Reactive:
         move = max(((steer_rad, away_mps) for steer_rad in steers), key=room_m)
         if room_m(move) < HELD_M:  # it is hemmed in at that end too, so only the wheel can help
             move = max(((steer_rad, -away_mps) for steer_rad in steers), key=room_m)
-        self._tries, self._since_ns = self._tries + 1, situation.now_ns
+        self._tries, self._since_ns, self._at = self._tries + 1, situation.now_ns, situation.motion.pose[:2]
         if room_m(move) > HELD_M:
             self._backing_m, self._backing = length_m, Wish(*move, STAGE)
