@@ -42,7 +42,8 @@ class Shield:
         self._blind_m = self._cameras[:, 2] / np.tan(-ELEVATIONS_RAD[-1])
         self._pose: Pose = (0.0, 0.0, 0.0)
         self._hidden = self._visible = self._seen = self.points = np.empty((0, 4), np.float32)
-        self._obstructed_ns, self.moving = NEVER_NS, MovingThings(self._cameras, settings.vehicle.hull)
+        self._obstructed_ns = self._gave_way_ns = NEVER_NS
+        self.moving = MovingThings(self._cameras, settings.vehicle.hull)
 
     def _is_hidden(self, points: Array) -> Array:
         return (np.linalg.norm(points[:, None, :2] - self._cameras[:, :2], axis=2) < self._blind_m).any(axis=1)
@@ -67,6 +68,9 @@ class Shield:
         """Until the next call, also heed other sensors' rows of x, y and expected error. The car is now at `pose`."""
         self.points = np.concatenate([self._moved(self._seen, pose), np.insert(ranged, 2, 0, 1)], dtype=np.float32)
 
+    def gives_way(self, now_ns: int) -> bool:
+        return abs(now_ns - self._gave_way_ns) < CLEAR_NS
+
     def limit(self, now_ns: int, steer_rad: float, wanted_mps: float, motion: Motion, late_s: float = 0.0) -> Limit:
         xs, ys, _, errors = np.ascontiguousarray(self.points.T)
         hull, wheelbase_m, rolling_mps = self._vehicle.hull, self._vehicle.wheelbase_m, motion.speed_mps
@@ -78,6 +82,7 @@ class Shield:
         closing = rolling_mps * np.sign(wanted_mps) > STANDING_MPS
         bend, things = math.tan(steer_rad) / wheelbase_m, self.moving.now(now_ns / SECOND, motion.pose)
         crossed = any(must_give_way(each, hull, bend, mps) for each in things for mps in (rolling_mps, speed_mps))
+        self._gave_way_ns = now_ns if crossed else self._gave_way_ns
         if crossed or speed_mps == 0 or (closing and free_m < braking_distance(rolling_mps)):
             self._obstructed_ns = now_ns
         paused = abs(now_ns - self._obstructed_ns) < CLEAR_NS

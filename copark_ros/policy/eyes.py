@@ -24,9 +24,9 @@ class Eyes:
             return answer
         fans = answer.columns.reshape(4, view.COLUMNS, 4)
         fans[lost] = (*self._cameras[lost, :2], 0, 0)
+        x, y, error, obstacle = np.moveaxis(fans, -1, 0)
+        range_m = np.hypot(x - self._cameras[:, :1], y - self._cameras[:, 1:2])
         if lost < 2:  # beyond that end, the mirrors' cameras are now the best there is
-            x, y, error, obstacle = np.moveaxis(fans[2:], -1, 0)
-            near = np.hypot(x - self._cameras[2:, :1], y - self._cameras[2:, 1:2]) < view.FAR_M
-            obstacle[near & (error < SURE_M) & ((x > self._centre_m) == (lost == 0))] = 1
-        seen = np.insert(answer.columns[answer.columns[:, 3] > 0, :3], 2, 0, 1)
+            obstacle[2:][((range_m < view.FAR_M) & (error < SURE_M) & ((x > self._centre_m) == (lost == 0)))[2:]] = 1
+        seen = np.insert(fans[(obstacle > 0) & view.is_credible(range_m, error), :3], 2, 0, 1)
         return self._on_rays(np.concatenate([seen, remembered]), **state)._replace(columns=answer.columns)

@@ -189,7 +189,7 @@ class Policy:
         status, before, routes, self._routes = self._status, self._wish, self._routes, []
         self._wish = Wish(self._motion.steer_rad, 0.0)
         if status.has_goal:
-            traffic = self._shield.moving.stirred(now_ns / SECOND)
+            traffic = self._shield.gives_way(now_ns)
             sensed = self._blocked or self._paused, self._shield.points, self._outline, routes, traffic
             situation = Situation(now_ns, self._motion, status.goal, status.driving, self.reflex.wish, *sensed)
             self._wish = creep(situation, self._vehicle) if status.searching else self.pilot.decide(situation)

@@ -35,7 +35,7 @@ class Situation(NamedTuple):
     points: Array  # the shield's, in base_link
     outline: Outline
     routes: list[Route]
-    traffic: bool = False  # something nearby moves
+    traffic: bool = False  # the shield gives way to something that moves
 
 
 class Pilot(Protocol):

@@ -33,3 +33,8 @@ def is_obstacle(range_m: Any, x: Any, from_end: Any, centre: Any, half_length: A
     Only operators are used, so that the same lines serve NumPy, Numba and the ONNX graph.
     """
     return (range_m < FAR_M) & (from_end | (abs(x - centre) < half_length + FLANK_OVERLAP_M))
+
+
+def is_credible(range_m: Any, error_m: Any) -> Any:
+    """Whether the driver is shown a point. Most that are less sure are phantoms, which only the shield heeds."""
+    return error_m < 0.25 + 0.2 * range_m

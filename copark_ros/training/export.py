@@ -61,7 +61,8 @@ class PixelsToCommand(nn.Module):
         y = cameras[:, 1:2] + range_m * torch.from_numpy(view.COLUMN_SIN)
         obstacle = view.is_obstacle(range_m, x, from_end, body[0], body[1])
         ray, distance = hull_ray(x, y, body[0], body[1], body[2])
-        member = (ray.flatten().floor() == torch.arange(float(HULL_RAYS))[:, None]) & obstacle.flatten()
+        shown = obstacle & view.is_credible(range_m, error_m)
+        member = (ray.flatten().floor() == torch.arange(float(HULL_RAYS))[:, None]) & shown.flatten()
         rays = torch.where(member, distance.flatten(), RAY_RANGE_M).amin(-1).clamp(max=RAY_RANGE_M)
 
         state, earlier_rays = memory[None].split([interface.GRU_UNITS, HULL_RAYS], -1)

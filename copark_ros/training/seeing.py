@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from copark_ros.sensing.view import AZIMUTHS_RAD
+from copark_ros.sensing.view import AZIMUTHS_RAD, is_credible
 from copark_ros.training import learning
 from copark_ros.training.learning import on_device
 from copark_ros.training.lessons import Lessons, study
@@ -64,22 +64,23 @@ def loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tenso
 
 
 @torch.no_grad()
-def _errors(vision: Vision, views: Tensor, mounting: Tensor, truth: Tensor) -> Tensor:
-    """How much too far each column reads."""
+def _errors(vision: Vision, views: Tensor, mounting: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+    """How much too far each column reads, and whether the driver is shown it."""
     vision.eval()
     at_once = 2048 if views.is_cuda else 64
     with learning.mixed_precision(views.device.type):
         parts = zip(views.split(at_once), mounting.split(at_once), strict=True)
         logits = torch.cat([vision(vision.normalise(v), m) for v, m in parts])
     vision.train()
-    return vision.decode(logits)[0] - truth
+    range_m, expected_m = vision.decode(logits)
+    return range_m - truth, is_credible(range_m, expected_m)
 
 
 def _hardest(vision: Vision, share: float, samples: list[Tensor], rng: np.random.Generator) -> list[Tensor]:
     """Views are drawn by their gross errors, which stop a car or let it touch. Near ones count most."""
     if share == 1:
         return samples
-    error, (_, mounting, truth) = _errors(vision, *samples), samples
+    (error, _), (_, mounting, truth) = _errors(vision, *samples), samples
     nearer = torch.minimum(truth, truth + error)
     wrong = ((error.abs() > 0.08 + 0.08 * nearer) / (1 + _from_body_m(nearer, mounting).square() / 4)).sum(1)
     chance = (0.5 + wrong.cpu().numpy().astype(float).clip(max=8)) ** 1.5
@@ -89,7 +90,7 @@ def _hardest(vision: Vision, share: float, samples: list[Tensor], rng: np.random
 
 def measure(vision: Vision, samples: Samples) -> dict[str, float]:
     views, mounting, truth = (torch.from_numpy(part).to(vision.place.device) for part in samples)
-    error = _errors(vision, views, mounting, truth)
+    error, credible = _errors(vision, views, mounting, truth)
     near, middle = truth < 1, (truth >= 1) & (truth < 3)
     phantoms = (error < -0.3) & (error + truth < 1.5)
     found = {
@@ -97,7 +98,7 @@ def measure(vision: Vision, samples: Samples) -> dict[str, float]:
         "error to 3 m": error[middle].abs().median(),
         "too far": (error[near] > 0.1).float().mean(),
         "phantoms": phantoms[truth.isfinite()].float().mean(),
-        "views with a phantom": (phantoms & (error < -1)).any(1).float().mean(),
+        "views with a phantom": (phantoms & credible & (error < -0.5)).any(1).float().mean(),
     }
     return {name: float(each) for name, each in found.items()}
 

@@ -134,7 +134,9 @@ def test_the_whole_recipe_gives_a_graph_that_answers_as_the_networks_do(tmp_path
         views, **state
     )
 
-    rays, (ray, distance) = np.full(48, 5.0), hull_ray(*answer.columns[answer.columns[:, 3] > 0, :2].T, 1.4, 2.35, 0.95)
+    range_m = np.hypot(*(answer.columns[:, :2] - np.repeat(view.camera_positions(settings.cameras)[:, :2], 128, 0)).T)
+    shown = (answer.columns[:, 3] > 0) & view.is_credible(range_m, answer.columns[:, 2])
+    rays, (ray, distance) = np.full(48, 5.0), hull_ray(*answer.columns[shown, :2].T, 1.4, 2.35, 0.95)
     np.minimum.at(rays, ray.astype(int), distance)
     assert answer.rays == pytest.approx(rays, abs=1e-4)
     driver = restored(tmp_path / "tighten.pt", Driver())
