@@ -1,16 +1,21 @@
 """Time from four 1280x720 frames to a CAN command on one core, over whole simulated manoeuvres.
 
+    python benchmarks/latency.py [MODEL]
+
 Each sample is one lock-step tick in which frames arrive, so it covers every component but not DDS.
 """
 
 import os
+import sys
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from copark_ros.core import topics
 from copark_ros.core.messages import Mail
+from copark_ros.core.settings import SHIPPED_MODEL, PolicySettings
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.sim.generator import KINDS, generate
 from copark_ros.stack.lockstep import LockStep
@@ -31,7 +36,9 @@ class Timed:
 def main() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     cv2.setNumThreads(1)
-    conditions = Conditions(image_size=(1280, 720))
+    conditions = Conditions(
+        image_size=(1280, 720), policy=PolicySettings(model=Path(*sys.argv[1:2] or [SHIPPED_MODEL]))
+    )
     samples_ms: list[float] = []
     for index in range(len(KINDS)):
         scene = generate(0, index)
