@@ -42,6 +42,7 @@ from copark_ros.policy.pilot import Pilot, Situation, Wish
 from copark_ros.policy.preview import Preview
 from copark_ros.policy.reactive import Reactive
 from copark_ros.policy.reflex import Reflex
+from copark_ros.sensing.bodywork import is_bodywork
 from copark_ros.sensing.overlap import Overlap
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
 from copark_ros.sensing.view import camera_positions
@@ -75,7 +76,8 @@ class Policy:
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
         self._scanned = np.empty((0, 4))  # `Cloud` rows in odom: the LiDARs', or the stand-in for a lost camera
-        self._overlap = Overlap(camera_positions(settings.cameras))
+        self._cameras = camera_positions(settings.cameras)
+        self._overlap = Overlap(self._cameras)
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
         self._settings = settings
         self._waiting: tuple[Network, RayNetwork] | None = None
@@ -113,7 +115,9 @@ class Policy:
             return {topics.POLICY_COMMAND: [Drive(sight.stamp_ns, math.nan, math.nan)], topics.INSIGHT: [insight]}
         x, y, error, obstacle = answer.columns.T
         if self._sight_topic == topics.VIEWS:
-            obstacle = obstacle * ~self._overlap.overruled(answer.columns, motion.pose)
+            seen_from = self._cameras, self._vehicle.hull, motion.pose, sight.stamp_ns / SECOND
+            own = is_bodywork(answer.columns, *seen_from, self._shield.moving)
+            obstacle = obstacle * ~(own | self._overlap.overruled(answer.columns, motion.pose))
         columns = np.column_stack([x, y, np.zeros_like(x), np.where(obstacle, error, np.float32(np.inf))])
         if self._sight_topic == topics.VIEWS:
             self._shield.observe(columns[obstacle > 0], motion.pose)

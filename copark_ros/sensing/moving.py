@@ -29,8 +29,8 @@ def _was_bare(points: Array, cameras: Array, free_m: Array, azimuths: Array, fac
         for i in range(len(points)):
             ahead, left, _ = relative((cameras[c, 0], cameras[c, 1], facings[c]), (points[i, 0], points[i, 1], 0.0))
             k = len(azimuths) - np.searchsorted(azimuths, math.atan2(left, ahead))
-            if 2 <= k <= len(azimuths) - 2:
-                bare[i] |= free_m[c, k - 2 : k + 2].min() > math.hypot(ahead, left) + BARE_M + points[i, 2]
+            if ahead > 0:
+                bare[i] |= free_m[c, max(0, k - 2) : k + 2].min() > math.hypot(ahead, left) + BARE_M + points[i, 2]
     return bare
 
 
@@ -106,6 +106,14 @@ class MovingThings:
                 track.add(time_s, there.mean(), close)
             self._stirred_s = max(self._stirred_s, track.confirmed_s)
         self._tracks += [_Track([(time_s, place)]) for place in sightings]
+
+    def bare_share(self, points: Array, car: Pose) -> Array:
+        """For each point in base_link, the share of the last second's looks that saw past it."""
+        looks = (
+            (np.insert(transform(relative(then, car), points), 2, 0, 1), free_m) for _, then, free_m in self._looks
+        )
+        bare = (_was_bare(moved, self._cameras, free_m, _RISING_RAD, _FACINGS_RAD) for moved, free_m in looks)
+        return sum(bare, np.zeros(len(points))) / LOOKS
 
     def stirred(self, time_s: float) -> bool:
         """Whether anything has moved lately."""

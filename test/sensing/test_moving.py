@@ -5,6 +5,7 @@ from copark_ros.control.giving_way import must_give_way
 from copark_ros.core.geometry import along_arc, rectangle, relative
 from copark_ros.core.vehicle import SALOON, surround_rig
 from copark_ros.sensing import view
+from copark_ros.sensing.bodywork import is_bodywork
 from copark_ros.sensing.moving import MovingThings
 from copark_ros.sim.generator import generate
 from copark_ros.sim.measure import cast, into_frame
@@ -55,3 +56,16 @@ def test_nothing_moves_in_a_still_car_park(seed):
 )
 def test_the_car_gives_way_only_to_what_will_come_near(thing, speed_mps, gives_way):
     assert must_give_way(thing, SALOON.hull, 0.0, speed_mps) == gives_way
+
+
+@pytest.mark.parametrize(("seen_before", "error_m", "dropped"), [(3, 1.5, True), (8, 1.5, False), (3, 0.1, False)])
+def test_only_a_rare_and_wild_guess_along_the_flank_is_bodywork(seen_before, error_m, dropped):
+    rng, things, car = np.random.default_rng(0), MovingThings(CAMERAS, SALOON.hull), (0, 0, 0)
+    leg, nothing = edges_of(rectangle((-0.3, 1.1, 0), (0, 0.06, 0.06)), True), np.empty((0, 4))
+    for n in range(12):
+        things.look(n / 10, columns(leg if n < seen_before else nothing, car, rng), car)
+    now = columns(leg, car, rng)
+    hit = np.isfinite(now[:, 3])
+    now[:, 2], now[:, 3] = error_m, hit
+    assert hit.any()
+    assert is_bodywork(now, CAMERAS, SALOON.hull, car, 1.2, things).tolist() == (hit & dropped).tolist()
