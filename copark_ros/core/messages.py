@@ -206,7 +206,7 @@ class Status:
     goal_y_m: float = 0.0
     goal_yaw_rad: float = 0.0
     emergency: bool = False
-    stage: str = ""  # of following a path; empty while the network drives
+    stage: str = ""  # of following a path or backing off; empty while the network drives
     assisted: bool = False  # the planner has taken over during this manoeuvre
     searching: bool = False  # for a slot; the goal is then only the way to go
     degraded: str = ""  # what is wrong, that the car carries on with

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -130,19 +131,10 @@ class Policy:
 
         front_m, rear_m = (self._room_m(answer.rays, way) for way in (1, -1))
         flags, fault = (self._blocked, self._arrived, self._paused), self._ranges.fault(now_ns) if self._ranges else ""
-        slow, traffic = self._slow, self._shield.moving.stirred(now_ns / SECOND)
         insight = Insight(
-            sight.stamp_ns,
-            front_m,
-            rear_m,
-            *flags,
-            fault,
-            str(wish.stage),
-            wish.hindrance,
-            wish.assisted,
-            slow,
-            traffic,
+            sight.stamp_ns, front_m, rear_m, *flags, fault, str(wish.stage), wish.hindrance, wish.assisted
         )
+        insight = replace(insight, slow=self._slow, traffic=self._shield.moving.stirred(now_ns / SECOND))
         return {
             topics.POLICY_COMMAND: [self._sent],
             topics.INSIGHT: [insight],

@@ -15,7 +15,7 @@ class Wish(NamedTuple):
 
     steer_rad: float
     speed_mps: float
-    stage: str = ""  # of following a path
+    stage: str = ""  # of following a path or backing off
     hindrance: str = ""
     settled: bool = False  # near enough, and it can get no nearer
     assisted: bool = False
