@@ -25,3 +25,10 @@ class Disturber(Agent):
         sent = (batch.movers[:, :, upsets.KIND] > 0).sum(1)
         done = [batch.upsets, np.tanh(time_s / 20), np.tanh((time_s - began_s) / upsets.APART_S), sent / 2]
         return torch.cat([features, torch.from_numpy(np.column_stack(done)).float()], -1)
+
+    def actions(self, choice: Tensor) -> Tensor:
+        return choice
+
+    def decide(self, features: Tensor, summary: Tensor) -> Tensor:
+        """Frozen, it still draws its choices: the likeliest one is nearly always to wait."""
+        return self.sample(*self(features, summary)[1:])

@@ -10,7 +10,7 @@ from copark_ros.core.geometry import HULL_RAYS, Array
 from copark_ros.policy.cache_values import VALUES
 from copark_ros.training import learning
 from copark_ros.training.disturber import STRENGTHS, Disturber
-from copark_ros.training.driver import Agent, Driver
+from copark_ros.training.driver import Driver
 from copark_ros.training.driving_env import DrivingEnv
 from copark_ros.training.rewards import RUNNING
 from copark_ros.training.upsets import KINDS
@@ -64,17 +64,16 @@ class Game:
 
     def play(self, choice: Tensor | None = None, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """One step, with the learner's choice if there is one. Returns its reward, and which episodes go on."""
-        chose = None if choice is None else self.learner
-        states = {chose: state} if chose else {}
-        for frozen in (each for each in (self.disturbing, self.driving) if each and each is not chose):
-            features, _, states[frozen] = frozen.look()
-            with learning.mixed_precision():
-                if frozen is self.driving:
-                    actions = frozen.agent.decide(features, states[frozen])
-                else:
-                    disturbance = Agent.sample(*frozen.agent(features, states[frozen])[1:])
+        moves = {}
+        for seat in filter(None, (self.disturbing, self.driving)):
+            if choice is not None and seat is self.learner:
+                moves[seat] = seat.agent.actions(choice), state
+            else:
+                features, _, remembered = seat.look()
+                with learning.mixed_precision():
+                    moves[seat] = seat.agent.decide(features, remembered), remembered
         if self.disturbing:
-            self._disturb((choice if chose is self.disturbing else disturbance).numpy())  # type: ignore[union-attr]
-        self.env.step((self.driving.agent.actions(choice) if chose is self.driving else actions).numpy())
-        running = [each.follow(new) for each, new in states.items()]
-        return torch.from_numpy(self.env.batch.reward) * (-1 if chose is self.disturbing else 1), running[0]
+            self._disturb(moves[self.disturbing][0].numpy())
+        self.env.step(moves[self.driving][0].numpy())
+        running = [seat.follow(remembered) for seat, (_, remembered) in moves.items()]
+        return torch.from_numpy(self.env.batch.reward) * (1 if self.learner is self.driving else -1), running[0]
