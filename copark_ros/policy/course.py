@@ -125,13 +125,13 @@ class Course:
             return steer_rad, 0.0
         self._steer_rad = None
         if abs(now_ns - self._unblocked_ns) > BLOCKED_NS:
-            self._back_off(situation, math.copysign(1.0, self._legs[0].arcs[0][1]))
+            self.back_off(situation, math.copysign(1.0, self._legs[0].arcs[0][1]))
             return motion.steer_rad, 0.0
         if abs(tracker.lateral_m) > LOST_M or abs(tracker.heading_rad) > LOST_RAD:
             self._give_up(None)
         return steer_rad, speed_mps if self.path else 0.0
 
-    def _back_off(self, situation: Situation, blocked_way: float) -> None:
+    def back_off(self, situation: Situation, blocked_way: float) -> None:
         """Much of what stops a car is a phantom, which goes when the view changes.
 
         In the slot it would rather turn towards the goal's heading than retrace its arc, which gains nothing.

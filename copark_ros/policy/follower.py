@@ -8,7 +8,7 @@ from copark_ros.core.messages import NEVER_NS, SECOND, Errand, Route, is_stale
 from copark_ros.core.settings import Settings
 from copark_ros.planning.joining import GEAR_CHANGE_M
 from copark_ros.planning.path import Path
-from copark_ros.policy.course import FRESH_NS, IN_SLOT_M, STALE, Course
+from copark_ros.policy.course import FRESH_NS, IN_SLOT_M, NEARLY_THERE_M, STALE, Course
 from copark_ros.policy.pilot import Situation, Wish
 
 SEARCH_MPS, IN_SIGHT_M = 0.8, 6.0
@@ -36,6 +36,13 @@ class Follower:
 
     def _drop_errand(self) -> None:
         self._errand = None
+
+    def back_off(self, situation: Situation, blocked_way: float) -> None:
+        self._course.back_off(situation, blocked_way)
+
+    @property
+    def backing_off(self) -> bool:
+        return self._course.travelled_m < self._course.backing_m - NEARLY_THERE_M
 
     def decide(self, situation: Situation) -> Wish:
         course = self._course
