@@ -54,7 +54,7 @@ class Handover:
         blocked = not self._planned and self._moved_ns <= situation.now_ns - STANDING_NS < self._blocked_ns
         if to_go_m(situation) < self._stalled_at_m - 2 * GAIN_M:
             self._nudges, self._stalled_at_m = 0, to_go_m(situation)
-        self._nudging = blocked and self._nudges < MOST_NUDGES
+        self._nudging = blocked and self._nudges < MOST_NUDGES and not self._reactive.had_room
         self._nudges += self._nudging
         self._begin(situation, not self._planned)
         if blocked:

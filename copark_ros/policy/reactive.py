@@ -27,6 +27,7 @@ class Reactive:
     def forget(self) -> None:
         self._since_ns, self._at, self._backing_m, self._backing = NEVER_NS, (math.inf, 0.0), 0.0, Wish(0.0, 0.0)
         self._tries, self._held_at_m = 0, math.inf
+        self.had_room = False  # for its last try
 
     def decide(self, situation: Situation) -> Wish:
         place, now_ns = situation.motion.pose[:2], situation.now_ns
@@ -64,5 +65,6 @@ class Reactive:
         if room_m(move) < HELD_M:  # it is hemmed in at that end too, so only the wheel can help
             move = max(((steer_rad, -away_mps) for steer_rad in steers), key=room_m)
         self._tries, self._since_ns, self._at = self._tries + 1, situation.now_ns, situation.motion.pose[:2]
-        if room_m(move) > HELD_M:
+        self.had_room = room_m(move) > HELD_M
+        if self.had_room:
             self._backing_m, self._backing = length_m, Wish(*move, STAGE)

@@ -3,7 +3,7 @@
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Chassis
 from copark_ros.core.settings import Settings
 
-DEMAND_RAD, STIRRED_RAD = 0.04, 0.003
+ASKED_RAD, DEMAND_RAD, STIRRED_RAD = 0.008, 0.04, 0.003  # only a demand is sure to pass any dead band
 RESTED_NS = 300 * MILLISECOND
 SLACK_S, MOST_S = 0.025, 0.3  # the slack is what the way through the writer and back may take
 
@@ -21,16 +21,18 @@ class Lateness:
 
     def note(self, now_ns: int, chassis: Chassis, wanted_rad: float, driving: bool) -> None:
         stirred = abs(chassis.steer_rad - self._rest_rad) > STIRRED_RAD
-        demanded, timing = abs(wanted_rad - chassis.steer_rad) > DEMAND_RAD, self._asked_ns != NEVER_NS
-        if timing and stirred:
+        apart_rad, timing = abs(wanted_rad - chassis.steer_rad), self._asked_ns != NEVER_NS
+        # A wheel that stirs too soon answers an earlier, smaller command.
+        if timing and stirred and apart_rad > DEMAND_RAD and self._waited_s > self._usual_s - SLACK_S:
             self._extra_s = self._waited_s - self._usual_s
         if stirred or not (driving and chassis.by_wire):
             self._rest_rad, self._busy_ns, self._asked_ns = chassis.steer_rad, now_ns, NEVER_NS
-        elif not demanded:
+        elif apart_rad < ASKED_RAD:
             self._busy_ns, self._asked_ns = now_ns if timing else self._busy_ns, NEVER_NS
         elif timing:
             self._waited_s = (chassis.stamp_ns - self._asked_ns) / SECOND
-            self._extra_s = max(self._extra_s, self._waited_s - self._usual_s)
+            if apart_rad > DEMAND_RAD and self._waited_s < self._usual_s + MOST_S:
+                self._extra_s = max(self._extra_s, self._waited_s - self._usual_s)
         elif now_ns - self._busy_ns > RESTED_NS:
             self._asked_ns, self._waited_s = now_ns, 0.0
         else:

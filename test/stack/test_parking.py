@@ -84,7 +84,14 @@ def test_ultrasonics_keep_the_car_off_a_post_that_the_cameras_miss(open_lot, off
     )
     trial, poses = Trial(open_lot(goal=(9, 0, 0)), conditions).pick(), []
     trial.car._echoing, trial.heard = unseen.edges(), None
-    trial.until(lambda: poses.append(trial.car.pose) or trial.status.state == State.STOPPED or len(poses) == 4000)
+    trial.until(
+        lambda: (
+            poses.append(trial.car.pose)
+            or trial.status.state == State.STOPPED
+            or len(poses) == (4000 if policy == "auto" else 8000)
+        ),
+        90,
+    )
     assert 0.05 < clearance(unseen, poses[::5]) < 0.6
     assert trial.status.state != State.PARKED
     assert policy == "auto" or trial.status.reason == "the way is blocked"  # `auto` goes on looking for a way round
