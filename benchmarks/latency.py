@@ -36,9 +36,8 @@ class Timed:
 def main() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     cv2.setNumThreads(1)
-    conditions = Conditions(
-        image_size=(1280, 720), policy=PolicySettings(model=Path(*sys.argv[1:2] or [SHIPPED_MODEL]))
-    )
+    model = Path(sys.argv[1]) if sys.argv[1:] else SHIPPED_MODEL
+    conditions = Conditions(image_size=(1280, 720), policy=PolicySettings(model=model))
     samples_ms: list[float] = []
     for index in range(len(KINDS)):
         scene = generate(0, index)

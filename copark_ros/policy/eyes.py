@@ -24,8 +24,8 @@ class Eyes:
             return answer
         fans = answer.columns.reshape(4, view.COLUMNS, 4)
         fans[lost] = (*self._cameras[lost, :2], 0, 0)
-        x, y, error, obstacle = np.moveaxis(fans, -1, 0)
-        range_m = np.hypot(x - self._cameras[:, :1], y - self._cameras[:, 1:2])
+        x, _, error, obstacle = np.moveaxis(fans, -1, 0)
+        range_m = view.ranges_of(answer.columns, self._cameras).reshape(4, -1)
         if lost < 2:  # beyond that end, the mirrors' cameras are now the best there is
             obstacle[2:][((range_m < view.FAR_M) & (error < SURE_M) & ((x > self._centre_m) == (lost == 0)))[2:]] = 1
         seen = np.insert(fans[(obstacle > 0) & view.is_credible(range_m, error), :3], 2, 0, 1)

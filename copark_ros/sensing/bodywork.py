@@ -15,8 +15,7 @@ def is_bodywork(columns: Array, cameras: Array, hull: Hull, car: Pose, time_s: f
 
     None is, while something moves nearby: it may have stepped there.
     """
-    range_m = np.hypot(*(columns[:, :2] - np.repeat(cameras[:, :2], view.COLUMNS, axis=0)).T)
-    found = _GLANCING & (columns[:, 3] > 0) & ~view.is_credible(range_m, columns[:, 2])
+    found = _GLANCING & (columns[:, 3] > 0) & ~view.is_credible(view.ranges_of(columns, cameras), columns[:, 2])
     found &= (outside_m(columns, hull) < HUGGING_M) & (not moving.stirred(time_s))
     if found.any():
         found[found] = moving.bare_share(columns[found, :2], car) >= BARE_SHARE

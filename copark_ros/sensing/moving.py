@@ -74,6 +74,12 @@ class MovingThings:
         self._stirred_s = -math.inf
         _was_bare(np.zeros((0, 3)), self._cameras, np.zeros((4, 1)), _RISING_RAD, _FACINGS_RAD)  # compiles now
 
+    def _saw_past(self, look: tuple[float, Pose, Array], points: Array, car: Pose) -> Array:
+        """`points` are rows of x, y and expected error, in the frame of `car`."""
+        _, then, free_m = look
+        moved = np.column_stack([transform(relative(then, car), points[:, :2]), points[:, 2]])
+        return _was_bare(moved, self._cameras, free_m, _RISING_RAD, _FACINGS_RAD)
+
     def look(self, time_s: float, columns: Array, car: Pose) -> None:
         """`columns` are `Cloud` rows."""
         if self._looks and 0 <= time_s - self._looks[-1][0] < LOOK_S:
@@ -83,9 +89,8 @@ class MovingThings:
         places, errors = columns[:, :2] @ (1, 1j), columns[:, 3].astype(float)
         near = (errors < UNSURE_M) & (np.abs(places - self._hull[0]) < WITHIN_M + self._hull[1])
         points, fresh = np.column_stack([columns[near, :2], errors[near]]), np.zeros(near.sum(), bool)
-        for _, then, free_m in (self._looks[n] for n in COMPARED if n < len(self._looks)):
-            moved = np.column_stack([transform(relative(then, car), points[:, :2]), points[:, 2]])
-            fresh |= _was_bare(moved, self._cameras, free_m, _RISING_RAD, _FACINGS_RAD)
+        for earlier in (self._looks[n] for n in COMPARED if n < len(self._looks)):
+            fresh |= self._saw_past(earlier, points, car)
         free_m = np.abs(places - self._eyes) - np.minimum(2 * errors, MOST_DOUBT_M)
         self._looks.append((time_s, car, free_m.reshape(4, -1)))
         seen = transform(car, points[:, :2]) @ (1, 1j)
@@ -109,11 +114,8 @@ class MovingThings:
 
     def bare_share(self, points: Array, car: Pose) -> Array:
         """For each point in base_link, the share of the last second's looks that saw past it."""
-        looks = (
-            (np.insert(transform(relative(then, car), points), 2, 0, 1), free_m) for _, then, free_m in self._looks
-        )
-        bare = (_was_bare(moved, self._cameras, free_m, _RISING_RAD, _FACINGS_RAD) for moved, free_m in looks)
-        return sum(bare, np.zeros(len(points))) / LOOKS
+        exact = np.insert(points.astype(float), 2, 0, 1)
+        return sum((self._saw_past(each, exact, car) for each in self._looks), np.zeros(len(points))) / LOOKS
 
     def stirred(self, time_s: float) -> bool:
         """Whether anything has moved lately."""

@@ -27,6 +27,11 @@ def camera_positions(rig: Rig) -> Array:
     return np.array([camera.position_m for camera in rig.cameras], np.float32)
 
 
+def ranges_of(columns: Array, cameras: Array) -> Array:
+    """How far each column's end is from its camera."""
+    return np.hypot(*(columns[:, :2] - np.repeat(cameras[:, :2], COLUMNS, axis=0)).T)
+
+
 def is_obstacle(range_m: Any, x: Any, from_end: Any, centre: Any, half_length: Any) -> Any:
     """Whether a column's end point counts. Beyond the car's ends the nearer camera is trusted, not the mirror's.
 
