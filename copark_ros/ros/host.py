@@ -19,7 +19,7 @@ from copark_ros.core import topics
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Chassis, Health, Mail, Request, Weights, newest
 from copark_ros.core.settings import Settings
 from copark_ros.ros.journal import JOURNAL_QOS, JOURNAL_TOPIC, Journal, pack
-from copark_ros.ros.node import on_ending_signal, ros_node
+from copark_ros.ros.node import end_with_parent, on_ending_signal, ros_node
 from copark_ros.ros.ports import LOSSLESS, Ports
 from copark_ros.stack.graph import Entry
 
@@ -158,6 +158,8 @@ class _TurnTaker:
 def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded: bool, raw_frames: bool) -> None:
     """With a conductor, which must be this process's parent, the node steps on its turns and ends when it does."""
     stepped = conductor_pid is not None
+    if conductor_pid is not None:
+        end_with_parent(conductor_pid)
     # The writer's timer must run on its own real-time thread, which only the usual executor does.
     with ros_node(entry.name, busy=not stepped and topics.CAN_OUT not in entry.outputs) as (node, executor):
         host = _Host(node, entry, settings, stepped, raw_frames)
@@ -166,7 +168,7 @@ def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded:
             gc.freeze()  # a full collection of everything imported would stall the node for several periods
             if stepped:
                 turns = _TurnTaker(node, entry, host)
-                while not signalled.is_set() and os.getppid() == conductor_pid:
+                while not signalled.is_set():
                     if not turns.advance():
                         executor.spin_once(0.1)
                 return

@@ -1,5 +1,6 @@
 """What every CoPark process that joins the ROS graph needs: a node, and a say in how it ends."""
 
+import ctypes
 import os
 import signal
 import threading
@@ -16,6 +17,7 @@ from copark_ros.core import topics
 from copark_ros.core.files import InputError
 
 LAST_MOMENT_S = 10
+PR_SET_PDEATHSIG = 1
 
 
 @contextmanager
@@ -39,6 +41,13 @@ def refuse_other_stacks(node: Node, own: int) -> None:
     """Simulated sensors and goals must never reach a stack that may be wired to a real car."""
     if node.count_publishers(topics.STATUS) > own:
         raise InputError("another CoPark stack runs in this ROS domain; stop it, or set another ROS_DOMAIN_ID")
+
+
+def end_with_parent(pid: int) -> None:
+    """By a signal from the kernel, since a node may be stuck on shared memory that its killed parent held."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+    if os.getppid() != pid:
+        signal.raise_signal(signal.SIGTERM)
 
 
 def on_ending_signal(act: Callable[[], None]) -> threading.Event:
