@@ -64,9 +64,8 @@ class _Camera:
         """Logarithms of the colours times the weight, and the weight. Only ground that is in plain sight has any."""
         lit = cv2.erode(cv2.bitwise_not(cv2.inRange(pixels, (0, 0, 0), (3, 3, 3))), np.ones((3, 3), np.uint8))
         flat = cv2.remap(cv2.merge([cv2.LUT(pixels, _LOGARITHM), lit / np.float32(255)]), *self._map, cv2.INTER_LINEAR)
-        in_sight = (self._distances < free_m[self._columns] + PAST_OBSTACLES_M) & (flat[..., 3] > 0.99)
-        flat[..., 3] = 1
-        return flat * (self._sharpness * in_sight)[..., None]
+        _weigh(flat, self._sharpness, self._distances, self._columns, free_m)
+        return flat
 
 
 class Mosaic:
@@ -109,6 +108,16 @@ class Mosaic:
     def around(self, pose: Pose, rows: int, columns: int) -> Array:
         """A patch as `_Camera.patch` gives it."""
         return _warped(self._cells, relative(self._middle, pose), rows, columns)
+
+
+@kernel
+def _weigh(flat: Array, sharpness: Array, distances: Array, columns: Array, free_m: Array) -> None:
+    for row in range(len(flat)):
+        for n in range(flat.shape[1]):
+            in_sight = distances[row, n] < free_m[columns[row, n]] + PAST_OBSTACLES_M and flat[row, n, 3] > 0.99
+            flat[row, n, 3] = 1
+            for c in range(4):
+                flat[row, n, c] *= sharpness[row, n] * in_sight
 
 
 @kernel

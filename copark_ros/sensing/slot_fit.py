@@ -5,7 +5,7 @@ ground. Ground that was not seen says nothing, so a hidden side keeps to the gue
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -25,6 +25,8 @@ PEAK_PX = 3
 LONE_SHIFT_M = 0.55  # how far sideways one line alone may move a slot
 PRESENT_M, SHORT_M, CLEAR_SHARE = 0.6, 0.25, 0.75
 STRAY_M, LINE_TO_CAR_M = 1.5, 0.2  # a shorter mark or face is no side
+
+f32: Any = np.float32
 
 
 class Shape(NamedTuple):
@@ -49,24 +51,49 @@ class Fit(NamedTuple):
 def _ridges(patch: Array, sign: float) -> tuple[Array, Array]:
     """How much each pixel stands out from the rows above and below it, and how well that can be told, from 0 to 1."""
     rows, columns = patch.shape[:2]
-    contrast, known = np.zeros((rows, columns), np.float32), np.zeros((rows, columns), np.float32)
+    logs, weights = np.empty((3, rows, columns), f32), patch[..., 3].copy()
+    for row in range(rows):
+        for c in range(3):
+            for column in range(columns):
+                logs[c, row, column] = patch[row, column, c] / max(f32(1e-4), weights[row, column])
+    contrast, known, third = np.zeros((rows, columns), f32), np.zeros((rows, columns), f32), f32(1 / 3)
     for row in range(BESIDE_PX, rows - BESIDE_PX):
+        above, below = row - BESIDE_PX, row + BESIDE_PX
         for column in range(columns):
-            here, above, below = patch[row, column], patch[row - BESIDE_PX, column], patch[row + BESIDE_PX, column]
-            if min(here[3], above[3], below[3]) < 1e-4:
-                continue
-            both = one = other = lighter = also_lighter = 0.0
+            both = one = other = lighter = also_lighter = f32(0)
             for c in range(3):
-                a, b = here[c] / here[3] - above[c] / above[3], here[c] / here[3] - below[c] / below[3]
+                a, b = logs[c, row, column] - logs[c, above, column], logs[c, row, column] - logs[c, below, column]
                 both, one, other = both + a * b, one + a * a, other + b * b
-                lighter, also_lighter = lighter + a / 3, also_lighter + b / 3
+                lighter, also_lighter = lighter + a * third, also_lighter + b * third
             # Shadows and cracks change only the brightness, so a change of hue says more.
-            hue = (both / 3 - lighter * also_lighter) / math.sqrt(
-                max(one / 3 - lighter**2, other / 3 - also_lighter**2) + 1e-6
-            )
-            contrast[row, column] = max(0.0, min(sign * lighter, sign * also_lighter), HUE_WORTH * hue)
-            known[row, column] = min(1.0, math.sqrt(here[3] / SHARP_WEIGHT))
+            spread = max(f32(0), one * third - lighter * lighter, other * third - also_lighter * also_lighter)
+            hue = (both * third - lighter * also_lighter) / np.sqrt(spread + f32(1e-6))
+            seen = f32(min(weights[row, column], weights[above, column], weights[below, column]) >= f32(1e-4))
+            stands_out = max(f32(0), min(f32(sign) * lighter, f32(sign) * also_lighter), f32(HUE_WORTH) * hue)
+            contrast[row, column] = seen * stands_out
+            known[row, column] = seen * min(f32(1), np.sqrt(weights[row, column] / f32(SHARP_WEIGHT)))
     return contrast, known
+
+
+@kernel
+def _evidence(contrast: Array, known: Array, faces: Array, floor: float, strong: float) -> tuple[Array, Array, Array]:
+    """The paint; that or a face; and along each row, the running score of a side."""
+    paint, lines, sums = np.empty_like(contrast), np.empty_like(contrast), np.empty(contrast.shape)
+    for row in range(len(contrast)):
+        total = 0.0
+        for column in range(contrast.shape[1]):
+            above, face = max(0.0, contrast[row, column] - floor), faces[row, column]
+            paint[row, column] = known[row, column] * above / (above + max(floor, strong))
+            lines[row, column] = line = max(paint[row, column], face)
+            total += (1 + BARE) * line - BARE * max(known[row, column], face)
+            sums[row, column] = PIXEL_M * total
+    return paint, lines, sums
+
+
+def _ranked(values: Array, share: float) -> float:
+    """A quantile, in a tenth of NumPy's time."""
+    rank = round(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank]) if len(values) else 0.0
 
 
 def _faces(edges: Array, pose: Pose) -> Array:
@@ -86,14 +113,13 @@ class _Lines:
         if not shape.walled:  # the foot of a wall looks much like a line
             known *= 1 - faces / FACE
             faces = np.zeros_like(faces)
-        usual, strongest = np.quantile(np.append(contrast[:, ::3][known[:, ::3] > 0], 0), (0.75, 0.99))
-        floor = np.float32(max(LEAST_CONTRAST, ROUGHNESS_SHARE * usual))
-        above = np.maximum(contrast - floor, 0)
-        self.paint = known * above / (above + max(floor, np.float32(STRONGEST_SHARE * strongest)))
-        self.lines, self._faces = np.maximum(self.paint, faces), faces
-        self.weights = self.lines * (0.1 + np.sqrt(patch[..., 3].clip(max=1)))
-        evidence = (1 + BARE) * self.lines - BARE * np.maximum(known, faces)
-        self.sums = PIXEL_M * np.cumsum(evidence, axis=1, dtype=np.float64)
+        seen = contrast[:, ::3][known[:, ::3] > 0]
+        floor, strong = (
+            max(LEAST_CONTRAST, ROUGHNESS_SHARE * _ranked(seen, 0.75)),
+            STRONGEST_SHARE * _ranked(seen, 0.99),
+        )
+        self.paint, self.lines, self.sums = _evidence(contrast, known, faces, floor, strong)
+        self._faces, self._weights = faces, patch[..., 3]
 
     def overshoot_m(self, rows: tuple[int, int], end: int, way: int) -> float:
         """How far `end` lies beyond where the first of two lines stops. 0 if neither is seen to."""
@@ -101,20 +127,21 @@ class _Lines:
         stops = []
         for row in rows:
             contrast, known = self.contrast[row - 1 : row + 2, columns].max(axis=0), self.known[row, columns]
-            usual = np.quantile(contrast[: INNER_PX + END_PX], 0.6)
+            usual = _ranked(contrast[: INNER_PX + END_PX], 0.6)
             sums = np.cumsum((known * (np.minimum(contrast / (usual + 1e-6), 1) - 0.5))[INNER_PX:])
             if usual > 2 * LEAST_CONTRAST and sums.max() - sums[-1] > 1 and sums.max() > 1:
                 stops.append(PIXEL_M * (END_PX - sums.argmax() - 0.5) + HALF_LINE_M)
         return max(stops, default=0.0)
 
-    def peaks(self, row: int, first: int, last: int, unpainted: bool) -> tuple[Array, Array, Array]:
+    def peaks(self, row: int, first: int, last: int, unpainted: bool) -> Array:
         """Along one side: metres along it, how far off it the line lies there, and a weight."""
         strip = np.s_[row - PEAK_PX : row + PEAK_PX + 1, first:last]
         lines = self.lines[strip].astype(float) ** 2
         if unpainted:  # a kerb's top looks like a line behind its face
             lines = np.where(self._faces[strip].any(axis=0), self._faces[strip] ** 2, lines)
         off_m = PIXEL_M * np.arange(-PEAK_PX, PEAK_PX + 1) @ lines / (lines.sum(axis=0) + 1e-9)
-        return PIXEL_M * (np.arange(first, last) - (first + last) / 2), off_m, self.weights[strip].max(axis=0) ** 2
+        weights = (self.lines[strip] * (0.1 + np.sqrt(np.minimum(self._weights[strip], 1)))).max(axis=0) ** 2
+        return np.array([PIXEL_M * (np.arange(first, last) - (first + last) / 2), off_m, weights])
 
 
 @kernel
@@ -140,19 +167,25 @@ def _best_pair(
     return best
 
 
-def _polished(sides: list[tuple[Array, Array, Array]]) -> tuple[Array, float]:
+@kernel
+def _polished(sides: tuple[Array, ...]) -> tuple[Array, float]:
     """How far to move each of the four sides, and how far to turn them all. Stray paint is outvoted."""
     shifts, turn = np.zeros(4), 0.0
     for spread_m in (0.1, 0.04, 0.03):
-        normal, right = np.diag([0.01] * 5), np.zeros(5)
-        for n, (along_m, off_m, weights) in enumerate(sides):
-            lever_m = along_m if n < 2 else -along_m
-            trust = weights / (1 + ((off_m - shifts[n] - turn * lever_m) / spread_m) ** 2)
-            normal[n, n], normal[4, 4] = normal[n, n] + trust.sum(), normal[4, 4] + trust @ lever_m**2
-            normal[n, 4] = normal[4, n] = trust @ lever_m
-            right[n], right[4] = trust @ off_m, right[4] + trust @ (lever_m * off_m)
-        *moves, turn = np.linalg.solve(normal, right).tolist()
-        shifts = np.array(moves)
+        # Least squares, in which only the turn ties the sides together.
+        levers, stiffness, torque = np.zeros(4), 0.01, 0.0
+        for n in range(4):
+            total, lever, off = 0.01, 0.0, 0.0
+            for i in range(sides[n].shape[1]):
+                lever_m, off_m = sides[n][0, i] * (1 if n < 2 else -1), sides[n][1, i]
+                trust = sides[n][2, i] / (1 + ((off_m - shifts[n] - turn * lever_m) / spread_m) ** 2)
+                total, lever, off = total + trust, lever + trust * lever_m, off + trust * off_m
+                stiffness, torque = stiffness + trust * lever_m**2, torque + trust * lever_m * off_m
+            shifts[n], levers[n] = off / total, lever / total
+            stiffness, torque = stiffness - lever * levers[n], torque - lever * shifts[n]
+        turn = torque / stiffness
+        for n in range(4):
+            shifts[n] -= turn * levers[n]
     return shifts, turn
 
 
@@ -177,7 +210,7 @@ def _to_face_m(faces: Array) -> float:
 def fit(patch: Array, edges: Array, guess: Pose, shape: Shape, wary: bool = True) -> Fit:
     """`patch` is the mosaic's round `guess`, whose heading must be right to two degrees. `edges` are an outline's."""
     faces = _faces(edges, guess)
-    along, across = _Lines(patch, faces, shape), _Lines(cv2.transpose(patch), faces.T, shape)
+    along, across = _Lines(patch, faces, shape), _Lines(cv2.transpose(patch), cv2.transpose(faces), shape)
     back, front = (COLUMNS // 2 + way * round(0.4 * shape.lengths[1] / PIXEL_M) for way in (-1, 1))
     for _ in range(2):
         right, left, _ = _best_pair(along.sums, across.sums, (back, front), shape.widths)
@@ -189,7 +222,7 @@ def fit(patch: Array, edges: Array, guess: Pose, shape: Shape, wary: bool = True
     # The foot of a car can pass for a line, but seldom those of two.
     unpainted = [shape.walled and min(ends) < PRESENT_M for ends in (paint_m[2:], paint_m[:2]) for _ in range(2)]
     sides = enumerate(spans)
-    shifts, turn = _polished([lines.peaks(row, a, b, n < 2 and unpainted[n]) for n, (lines, row, a, b) in sides])
+    shifts, turn = _polished(tuple(each.peaks(row, a, b, n < 2 and unpainted[n]) for n, (each, row, a, b) in sides))
     places = PIXEL_M * (np.array([right, left, back, front]) - np.repeat([ROWS // 2, COLUMNS // 2], 2))
     for n, (_, row, first, last) in enumerate(spans):
         way = 1 if n % 2 else -1

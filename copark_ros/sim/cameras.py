@@ -69,6 +69,10 @@ class _Fisheye:
             cv2.CV_16SC2,
         )
         exposure = brightness * np.float32(rng.uniform(0.85, 1.2))
+        sources = self.map[0][exposure * (bodywork == 0) > 0].clip(0, (rows - 1, columns - 1))
+        shown = np.zeros((columns, rows), np.uint8)
+        shown[sources[:, 1], sources[:, 0]] = 1
+        self.wanted = cv2.dilate(shown, np.ones((3, 3), np.uint8))  # the part of the panorama that the frame needs
         self.gain = cv2.merge([cv2.convertScaleAbs(exposure * (bodywork == 0), alpha=128)] * 3)
         self.bodywork = cv2.merge([cv2.convertScaleAbs(exposure * bodywork, alpha=tint) for tint in looks.body])
 
@@ -94,7 +98,7 @@ class Cameras:
             eye = (x, y, z, yaw)
             if each.drawn != (eye, movers):  # a parking car often stands
                 ground = looks.ground, looks.origin, grain(), looks.roughness
-                panorama.draw(faces, *ground, looks.sky, eye, each.panorama, looks.gloss)
+                panorama.draw(faces, *ground, looks.sky, eye, each.panorama, each.wanted, looks.gloss)
                 frame = cv2.remap(each.panorama, *each.map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
                 each.frame = cv2.add(cv2.multiply(frame, each.gain, scale=1 / 128), each.bodywork)
                 each.drawn = eye, list(movers)

@@ -100,11 +100,12 @@ def draw(
     sky: Array,
     eye: tuple[float, float, float, float],
     out: Array,
-    gloss: float = 0.0,
+    wanted: Array,
+    gloss: float,
 ) -> None:
     """Fill `out`, indexed (bearing from left to right, elevation from the top, colour), from `eye` (x, y, z, yaw).
 
-    `gloss` is how much the ground mirrors at a grazing angle.
+    The ground is drawn only where `wanted`. `gloss` is how much it mirrors at a grazing angle.
     """
     x, y, z, yaw = eye
     columns, rows = out.shape[:2]
@@ -151,7 +152,7 @@ def draw(
         u0, v0 = f32((x - origin[0]) * GROUND_PX_PER_M - 0.5), f32((y - origin[1]) * GROUND_PX_PER_M - 0.5)
         du, dv = f32(cos[k] * GROUND_PX_PER_M), f32(sin[k] * GROUND_PX_PER_M)
         for row in range(rows):
-            share = bare[row]
+            share = bare[row] * wanted[k, row]
             if share > 0 and slopes[row] >= 0:
                 for c in range(3):
                     colour[row, c] += share * f32(sky[c])

@@ -61,9 +61,11 @@ class _Stitcher:
     def picture(self, looks: Looks, pose: Pose) -> Array:
         for (ahead, left, z), facing, out in zip(self.eyes, view.FACING_RAD, self._panoramas, strict=True):
             x, y, yaw = compose(pose, (ahead, left, facing))
-            panorama.draw(
-                looks.faces([]), looks.ground, looks.origin, grain(), looks.roughness, looks.sky, (x, y, z, yaw), out
+            ground, everywhere = (
+                (looks.ground, looks.origin, grain(), looks.roughness),
+                np.ones(out.shape[:2], np.uint8),
             )
+            panorama.draw(looks.faces([]), *ground, looks.sky, (x, y, z, yaw), out, everywhere, 0.0)
         stacked = self._panoramas.reshape(-1, *self._panoramas.shape[2:])
         return cv2.remap(stacked, *self._map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
