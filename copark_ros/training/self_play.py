@@ -28,7 +28,8 @@ class PlaySettings(PpoSettings):
     """`updates` is the driver's share of all rounds. It goes on for up to twice as long while it is below its mark."""
 
     rounds: int = 6
-    disturber_share: float = 0.4  # at most, of the driver's updates
+    disturber_share: float = 0.3  # at most, of the driver's updates
+    fresh_turns: int = 4  # a new Disturber takes this much longer to find anything
     disturber_rate: float = 1e-3
     disturber_entropy: float = 0.01
     calm_share: float = 0.4  # of the cars, which keep the driver from crawling and show what the Disturber costs
@@ -73,7 +74,7 @@ class Match:
 
     def reset_disturber(self) -> None:
         self.disturber.load_state_dict(Disturber().state_dict())
-        self.disturbing = Learner(self.disturber, self._settings, self._settings.disturber_rate)
+        self.disturbing, self.fresh = Learner(self.disturber, self._settings, self._settings.disturber_rate), True
 
     def update(self, learner: Learner, entropy: float, share_of_rate: float) -> Array:
         """Returns the episodes that ended."""
@@ -119,15 +120,16 @@ def play(checkpoint: Path, settings: PlaySettings, driver: Driver, sight: Array)
         return driver
     match, curves = Match(settings, driver, sight, settings.seed + done), Curves(checkpoint, done)
     match.driving.resume(checkpoint)
-    match.disturbing.resume(rival)
+    match.fresh = match.disturbing.resume(rival).get("fresh", True)
     match.magnitudes = Magnitudes(progress.get("magnitudes", [settings.first_magnitude] * len(upsets.KINDS)))
     updates = int(np.ceil(settings.disturber_share * settings.updates / settings.rounds))
     for number in range(done, settings.rounds):
-        attacked = standing(disturbers_turn(match, settings, updates)) if updates else {}
+        turn, match.fresh = updates * (settings.fresh_turns if match.fresh else 1), False
+        attacked = standing(disturbers_turn(match, settings, turn)) if turn else {}
         found = standing(_drivers_turn(match, settings, number))
         if attacked and attacked["calm parked"] - attacked["parked"] < LEAST_COST:
             match.reset_disturber()
-        learning.save(rival, match.disturbing.model, match.disturbing.optimiser)
+        learning.save(rival, match.disturbing.model, match.disturbing.optimiser, fresh=match.fresh)
         magnitudes = match.magnitudes.values.tolist()
         learning.save(checkpoint, match.driving.model, match.driving.optimiser, round=number + 1, magnitudes=magnitudes)
         found |= {f"attacked {name}": attacked[name] for name in ("parked", "contact") if attacked}
