@@ -16,6 +16,7 @@ from copark_ros.core.models import open_model, session_of
 from copark_ros.policy.interface import FORMAT
 from copark_ros.sensing.view import COLUMNS, ROWS
 from copark_ros.sim.generator import generate
+from copark_ros.training.int8 import in_floats
 from copark_ros.training.vision_data import render, wandering_poses
 
 LAYERS = 3  # those that see the picture; later ones answer to what stands round the car, which a drive may not show
@@ -40,7 +41,7 @@ def refreshed(path: Path, own: list[Array]) -> bytes:
     """`own` are sets of four views."""
     if any(each.name == "earlier" for each in open_model(path, FORMAT).get_inputs()):
         raise InputError(f"{path}: has the spatio-temporal encoder, whose statistics cannot be refreshed")
-    model, share = onnx.load(path), len(own) / (len(own) + PRIOR_SETS)
+    model, share = in_floats(path), len(own) / (len(own) + PRIOR_SETS)
     layers, usual = [node for node in model.graph.node if node.op_type == "Conv"][:LAYERS], rendered_views()
     stored, views = {each.name: each for each in model.graph.initializer}, np.array(own[:: 1 + len(own) // MOST_SETS])
     for layer, (mean, variance) in zip(layers, [statistics(model, each, usual) for each in layers], strict=True):

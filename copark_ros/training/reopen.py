@@ -9,6 +9,7 @@ from torch import nn
 from copark_ros.core.models import open_model
 from copark_ros.policy.interface import FORMAT
 from copark_ros.training.driver import Driver
+from copark_ros.training.int8 import in_floats
 from copark_ros.training.stre import Stre
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import Samples
@@ -18,7 +19,7 @@ from copark_ros.training.vision_data import Samples
 def reopen(path: Path, typical: Samples) -> tuple[Vision, Driver]:
     """Export folds each batch norm into its convolution. They are split again, with the statistics of `typical`."""
     open_model(path, FORMAT)
-    stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in onnx.load(path).graph.initializer}
+    stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in in_floats(path).graph.initializer}
     vision, driver = (Stre if "vision.tracer.weight" in stored else Vision)().eval(), Driver()
     norms = {name: module for name, module in vision.named_modules() if isinstance(module, nn.BatchNorm2d)}
     for prefix, network in (("vision", vision), ("driver", driver)):

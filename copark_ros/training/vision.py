@@ -52,8 +52,9 @@ class Vision(nn.Module):
     @staticmethod
     def normalise(views: Tensor) -> Tensor:
         """Bytes (image, row, column, colour) to centred logarithms, which exposure and white balance do not move."""
-        logs = (views.float() + 10).log().permute(0, 3, 1, 2)
-        return 2 * (logs - logs.mean((2, 3), keepdim=True))
+        rows = (views.float() + 10).log().flatten(2)  # ONNX Runtime is slow along an axis as short as the colours
+        means = rows.mean(1).unflatten(1, views.shape[2:]).mean(1).repeat(1, views.shape[2])
+        return (2 * (rows - means[:, None])).reshape(views.shape).permute(0, 3, 1, 2)
 
     def forward(self, images: Tensor, mounting: Tensor) -> Tensor:
         """Logits (image, column, bin). `mounting` is each camera's height and whether it sits at an end of the car."""
@@ -80,5 +81,5 @@ class Vision(nn.Module):
         doubted = (chance.cumsum(-1) < DOUBT.to(logits.device)).float().sum(-1, keepdim=True)
         middle = torch.where(doubted < likeliest - PEAK_BINS, doubted, likeliest)
         peak = chance * ((bins - middle).abs() <= PEAK_BINS)
-        range_m = to_metres(peak @ bins / peak.sum(-1))
+        range_m = to_metres((peak * bins).sum(-1) / peak.sum(-1))
         return range_m, (chance * (to_metres(bins) - range_m[..., None]).abs()).sum(-1)

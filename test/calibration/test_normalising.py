@@ -3,6 +3,7 @@ import onnx
 
 from copark_ros.calibration import normalising
 from copark_ros.core.settings import SHIPPED_MODEL
+from copark_ros.training.int8 import in_floats
 
 
 def test_views_of_low_contrast_get_the_usual_statistics_back(monkeypatch):
@@ -10,7 +11,7 @@ def test_views_of_low_contrast_get_the_usual_statistics_back(monkeypatch):
     monkeypatch.setattr(normalising, "PRIOR_SETS", 0)
     usual = normalising.rendered_views()
     hazy = (usual // 2 + 60).reshape(-1, 4, *usual.shape[1:])
-    old, new = onnx.load(SHIPPED_MODEL), onnx.load_from_string(normalising.refreshed(SHIPPED_MODEL, list(hazy)))
+    old, new = in_floats(SHIPPED_MODEL), onnx.load_from_string(normalising.refreshed(SHIPPED_MODEL, list(hazy)))
     third = [node for node in old.graph.node if node.op_type == "Conv"][2]
     wanted, before, after = (
         np.array(normalising.statistics(model, third, views))

@@ -19,6 +19,7 @@ from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.planning import moves
 from copark_ros.policy.interface import FORMAT, HYBRID_FORMAT, MEMORY_SIZE
 from copark_ros.policy.network import Network
+from copark_ros.policy.swap import with_model
 from copark_ros.recording.recorder import lockstep_recording
 from copark_ros.sensing import slots, view
 from copark_ros.sim.scene import Obstacle
@@ -43,6 +44,7 @@ from copark_ros.training.batch import pack
 from copark_ros.training.driver import Driver
 from copark_ros.training.export import export, export_hybrid
 from copark_ros.training.game import Observer
+from copark_ros.training.int8 import in_floats, quantise
 from copark_ros.training.reopen import reopen
 
 
@@ -149,14 +151,24 @@ def test_the_whole_recipe_gives_a_graph_that_answers_as_the_networks_do(tmp_path
     assert b".py" not in (tmp_path / "copark.onnx").read_bytes()[:20_000]
 
 
-def test_a_reopened_model_answers_as_the_exported_one_did(tmp_path, settings):
+def test_a_model_answers_alike_in_eight_bits_in_floats_and_reopened(tmp_path, settings):
     samples = seeing.shard(seeing.SeeingSettings(shard_scenes=3), 0, vision_data.wandering_poses)
+    onnx.save(in_floats(settings.policy.model), tmp_path / "floats.onnx")
     export(*reopen(settings.policy.model, samples), tmp_path / "again.onnx")
-    again = settings.model_copy(update={"policy": PolicySettings(model=tmp_path / "again.onnx")})
+    quantise(tmp_path / "again.onnx", samples, tmp_path / "int8.onnx")
     state = {"target": (3, 1, 0.5), "motion": np.zeros(5), "cache": np.ones(16), "memory": np.ones(MEMORY_SIZE)}
-    before, after = (Network(each)(samples.views[:4], **state) for each in (settings, again))
-    assert after.columns == pytest.approx(before.columns, abs=2e-3)
-    assert after.command == pytest.approx(before.command, abs=2e-3)
+    shipped, floats, again, int8 = (
+        Network(with_model(settings, path))(samples.views[:4], **state)
+        for path in (settings.policy.model, *(tmp_path / f"{name}.onnx" for name in ("floats", "again", "int8")))
+    )
+    assert (again.columns, again.command) == (
+        pytest.approx(floats.columns, abs=2e-3),
+        pytest.approx(floats.command, abs=2e-3),
+    )
+    assert [np.quantile(np.abs(each.columns - floats.columns)[:, :2], 0.75) < 0.02 for each in (shipped, int8)] == [
+        True
+    ] * 2
+    assert (tmp_path / "int8.onnx").stat().st_size < 0.7 * (tmp_path / "again.onnx").stat().st_size
 
 
 def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_lot):
