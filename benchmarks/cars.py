@@ -24,7 +24,6 @@ from typing import Any
 
 import chauffeur
 import cv2
-import intervals
 import numpy as np
 from scipy import stats
 
@@ -34,6 +33,7 @@ from copark_ros.core.geometry import along_arc
 from copark_ros.core.messages import Mail
 from copark_ros.core.parameter_file import load_settings
 from copark_ros.core.settings import Settings
+from copark_ros.harness import intervals
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.recording.recorder import lockstep_recording
 from copark_ros.sim import dynamics

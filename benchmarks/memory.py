@@ -12,13 +12,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import intervals
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from copark_ros.core.geometry import HULL_RAYS
 from copark_ros.core.settings import SHIPPED_MODEL
+from copark_ros.harness import intervals
 from copark_ros.policy import cache_values as cv
 from copark_ros.policy.interface import DECISION_S, GRU_UNITS
 from copark_ros.training import recipe, stages

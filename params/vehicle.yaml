@@ -91,7 +91,7 @@ adapter:
   dead_band_map: [[0.0, 1.0]]   # pairs of a share of the lock and a multiple of that, joined by lines
 
 policy:
-  name: auto                # or copark, planner, hybrid
+  name: auto                # or copark, planner, hybrid, parking_e2e, or your own
   sensors: camera           # or lidar
   tracker: rear_wheel       # or pure_pursuit
   max_speed_mps: 1.2        # 0.3 to 1.2
@@ -100,6 +100,7 @@ policy:
   steep_deg: 5.0            #   or the car is pitched this much
   # model: run/copark.onnx  # default: the shipped weights
   # hybrid_model: run/hybrid.onnx
+  # e2e_model: run/parking_e2e.onnx
   # vision_checked: v0123456789abcde   # from `copark doctor --vision`
 
 slots:

@@ -15,7 +15,7 @@ from copark_ros.core import topics
 from copark_ros.core.files import InputError, read_yaml
 from copark_ros.core.messages import Mail
 from copark_ros.core.parameter_file import load_settings, settings_from
-from copark_ros.core.settings import Settings
+from copark_ros.core.settings import MODELS, Settings
 from copark_ros.harness.report import pages
 from copark_ros.recording.reader import Recording, as_mail, open_recording
 from copark_ros.recording.rosbag2 import Bag
@@ -32,8 +32,8 @@ REFRESHED = "normalised.onnx"
 def _recorded_settings(recording: Recording, folder: Path) -> Settings:
     file = recording.write_parameters(folder)
     given = read_yaml(file)
-    for model in ("model", "hybrid_model"):  # no network runs here, so it need not be on this computer
-        given["policy"].pop(model, None)
+    for key in ("name", *MODELS):  # no policy runs here, so it need not be on this computer
+        given["policy"].pop(key, None)
     return settings_from(given, file, str(recording.bag.path))
 
 

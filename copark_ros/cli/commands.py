@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import importlib.util
 from argparse import Namespace
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from copark_ros.core.files import InputError
+from copark_ros.core.files import InputError, validate
 
 if TYPE_CHECKING:
     from copark_ros.harness.run import Conditions
@@ -17,14 +18,17 @@ if TYPE_CHECKING:
 DEMO_SEED = 0
 
 
-def _conditions(args: Namespace) -> Conditions:
+def _conditions(args: Namespace, policy_name: str = "") -> Conditions:
     from copark_ros.core.parameter_file import kit_names, load_settings, profile_path
-    from copark_ros.core.settings import PolicySettings
+    from copark_ros.core.settings import MODELS, PolicySettings
     from copark_ros.harness.run import Conditions
     from copark_ros.sim.disturbances import parse_disturbances
 
-    models = {key: path.absolute() for key in ("model", "hybrid_model") if (path := getattr(args, key))}
-    policy = PolicySettings(name=args.policy, sensors=args.sensors, tracker=args.tracker, **models)
+    models = {key: path.absolute() for key in MODELS if (path := getattr(args, key))}
+    chosen = {"name": policy_name or args.policy, "sensors": args.sensors, "tracker": args.tracker}
+    policy = validate(PolicySettings, chosen | models, "--policy")
+    if policy.name == "parking_e2e" and policy.sensors == "lidar":
+        raise InputError("parking_e2e drives from pictures; leave out --sensors lidar")
     ackermann, files = args.kit == "ackermann", {"dbc": args.dbc.absolute()} if args.dbc else {}
     if args.kit and not ackermann:
         files["profile"] = profile_path(args.kit).absolute()
@@ -72,17 +76,36 @@ def run_eval(args: Namespace) -> int:
         from copark_ros.recording.recorder import lockstep_recording
 
         recording = partial(lockstep_recording, raw_frames=args.raw_frames)
-    scores = evaluate(load_scenes(args.scenes), args.out, _conditions(args), args.jobs, recording)
+    scores, metrics = evaluate(load_scenes(args.scenes), args.out, _conditions(args), args.jobs, recording)
     for name, each in scores.items():
         if each.verdict != "parked":
             print(f"{name}: {each.verdict}: {each.reason}".removesuffix(": "))
     table = tabulate(scores)
-    rows = [["simulated", *table["all scenes"]], *([group, *row.values()] for group, row in table.items())]
+    _print_table([["simulated", *table["all scenes"]], *([group, *row.values()] for group, row in table.items())])
+    _print_table(list(metrics.items()))
+    print(f"Report: {args.out / 'report.html'}")
+    return 0
+
+
+def run_compare(args: Namespace) -> int:
+    from copark_ros.harness.evaluate import evaluate
+    from copark_ros.harness.report import write_comparison
+    from copark_ros.policy.network import check_models
+    from copark_ros.sim.scene import load_scenes
+
+    scenes, rivals = load_scenes(args.scenes), {name: _conditions(args, name) for name in args.policies}
+    for conditions in rivals.values():  # the last one's mistake must not wait for the others to run
+        check_models(conditions.settings(next(iter(scenes.values()))).policy)
+    metrics = {name: evaluate(scenes, args.out / name, each, args.jobs).metrics for name, each in rivals.items()}
+    _print_table(write_comparison(args.out, metrics))
+    print(f"Report: {args.out / 'report.html'}")
+    return 0
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-    print(f"Report: {args.out / 'report.html'}")
-    return 0
 
 
 def run_plan(args: Namespace) -> int:

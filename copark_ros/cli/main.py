@@ -55,11 +55,10 @@ def _parser() -> argparse.ArgumentParser:
         "--disturb", action="append", default=[], metavar="NAME=VALUE", help="such as camera_black=all"
     )
     simulated.add_argument("--image-size", type=_size, default=(320, 180), metavar="WxH", help="default: 320x180")
-    policies, handing_over = ["auto", "copark", "planner", "hybrid"], "default: auto, which is copark until it stalls"
-    simulated.add_argument("--policy", choices=policies, default="auto", help=handing_over)
     simulated.add_argument("--sensors", choices=["camera", "lidar"], default="camera", help="default: camera")
     simulated.add_argument("--tracker", choices=["rear_wheel", "pure_pursuit"], default="rear_wheel", help="of paths")
     simulated.add_argument("--hybrid-model", type=Path, metavar="FILE", help="from `copark train hybrid`")
+    simulated.add_argument("--e2e-model", type=Path, metavar="FILE", help="from `copark train parking_e2e`")
     simulated.add_argument("--model", type=Path, help="an ONNX file from `copark train`; default: the shipped one")
     simulated.add_argument("--kit", metavar="PROFILE", help="a shipped profile's name, a profile file, or ackermann")
     simulated.add_argument("--dbc", type=Path, metavar="FILE", help="that kit's DBC")
@@ -67,7 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     simulated.add_argument("--lidars", action="store_true", help="fit the two LiDARs beside the cameras")
     simulated.add_argument("--simulator", choices=["prisms", "mujoco"], default="prisms", help="default: prisms")
     simulated.add_argument("--calibrated", type=Path, metavar="FILE", help="parameters from `copark calibrate`")
-    one_scene = _Parser(add_help=False, parents=[simulated])
+    driven, names = _Parser(add_help=False, parents=[simulated]), "copark, planner, hybrid, parking_e2e or your own"
+    driven.add_argument("--policy", default="auto", help=f"{names}; default: auto, which is copark until it stalls")
+    one_scene = _Parser(add_help=False, parents=[driven])
     one_scene.add_argument("--scene", type=Path, metavar="FILE", help="default: a generated bay")
 
     recorded = _Parser(add_help=False)
@@ -80,10 +81,13 @@ def _parser() -> argparse.ArgumentParser:
     spread = _Parser(add_help=False)
     spread.add_argument("--ray", metavar="HOST:PORT", help="spread the work over the Ray cluster with this head")
 
-    evaluate = command("eval", "run the stack in lock-step over scenes", simulated, recorded, spread)
-    evaluate.add_argument("scenes", type=Path, metavar="SCENES", help="a scene file or a folder of them")
-    evaluate.add_argument("--out", type=Path, required=True, metavar="DIR")
-    evaluate.add_argument("--jobs", type=_whole(1, 1024), default=os.cpu_count(), help="default: one for each core")
+    many_scenes = _Parser(add_help=False, parents=[spread])
+    many_scenes.add_argument("scenes", type=Path, metavar="SCENES", help="a scene file or a folder of them")
+    many_scenes.add_argument("--out", type=Path, required=True, metavar="DIR")
+    many_scenes.add_argument("--jobs", type=_whole(1, 1024), default=os.cpu_count(), help="default: one for each core")
+    command("eval", "run the stack in lock-step over scenes", many_scenes, driven, recorded)
+    compare = command("compare", "evaluate several policies on the same scenes", many_scenes, simulated)
+    compare.add_argument("--policies", nargs="+", required=True, metavar="POLICY", help="as for eval")
 
     plan = command("plan", "find a path for each scene, with its obstacles known")
     plan.add_argument("scenes", type=Path, metavar="SCENES", help="a scene file or a folder of them")
@@ -127,17 +131,27 @@ def _parser() -> argparse.ArgumentParser:
 
     train = command("train", "train the policy from nothing, or resume", seeded, spread)
     stages = ["all", "see", "drive", "join", "polish", "sharpen", "tighten", "harden", "export", "hybrid", "slots"]
-    train.add_argument(
-        "stage",
-        nargs="?",
-        default="all",
-        choices=[*stages, "adapter", "weather", "self-play", "at-random", "outcome", "master", "master-slots"],
-    )
+    stages += [
+        "adapter",
+        "weather",
+        "self-play",
+        "at-random",
+        "outcome",
+        "int8",
+        "master",
+        "master-slots",
+        "parking_e2e",
+    ]
+    train.add_argument("stage", nargs="?", default="all", choices=stages)
     train.add_argument("--from", dest="model", type=Path, metavar="MODEL", help="carry on from this ONNX file")
-    train.add_argument("--from-bags", type=Path, metavar="BAGS", help="fine-tune vision on a folder of recordings")
+    train.add_argument(
+        "--from-bags", type=Path, metavar="BAGS", help="recordings, to fine-tune vision or for parking_e2e"
+    )
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoints and copark.onnx")
     train.add_argument("--scenes", type=Path, help="your own, which make up a fifth of the training scenes")
     train.add_argument("--encoder", choices=["stre"], help="add the spatio-temporal encoder to the model's vision")
+    train.add_argument("--size", choices=["small", "published"], help="of parking_e2e; default: small")
+    train.add_argument("--concatenate", action="store_true", help="in parking_e2e, in place of the target query")
     train.add_argument("--share", type=float, default=1.0, help="scales the length of training; default: 1")
 
     attack = command("attack", "train a Disturber against a model, and write its failures as scenes", seeded, spread)

@@ -35,7 +35,8 @@ def run_attack(args: Namespace) -> int:
     if checked := {scene.name: scene for scene in found[: args.check]}:
         conditions = Conditions(args.seed, policy=PolicySettings(name="copark", model=model))
         verdicts = [
-            each.verdict for each in evaluate(checked, args.out / "checked", conditions, os.cpu_count() or 1).values()
+            each.verdict
+            for each in evaluate(checked, args.out / "checked", conditions, os.cpu_count() or 1).scores.values()
         ]
         print(
             f"Through the whole stack, {len(verdicts) - verdicts.count('parked')} of the first {len(verdicts)} fail "
@@ -58,7 +59,11 @@ def run_train(args: Namespace) -> int:
     _check_training(args)
     if args.stage.endswith("slots") and args.scenes:
         raise InputError("--scenes: the slot finder trains only on its own car parks; leave that out")
-    if args.from_bags and (args.stage != "all" or args.scenes):
+    if (args.size or args.concatenate) and args.stage != "parking_e2e":
+        raise InputError("--size and --concatenate go with the stage parking_e2e")
+    if args.stage == "parking_e2e" and args.ray:
+        raise InputError("--ray: parking_e2e renders where its student learns; leave that out")
+    if args.from_bags and args.stage != "parking_e2e" and (args.stage != "all" or args.scenes):
         raise InputError("--from-bags trains vision alone, on those bags; leave out the stage and --scenes")
     if args.encoder and args.stage not in ("weather", "master"):
         raise InputError("--encoder goes with the stages weather and master")
@@ -72,12 +77,19 @@ def run_train(args: Namespace) -> int:
     if args.model and args.model.resolve() == (args.out / recipe.MODEL_NAME).resolve():
         raise InputError(f"{args.model}: the new model would replace this one; choose another --out folder")
     args.out.mkdir(parents=True, exist_ok=True)
-    if args.from_bags:
+    if args.stage == "parking_e2e":
+        from copark_ros.training.e2e.run import run_imitation
+
+        form = args.size or "small", not args.concatenate
+        print(run_imitation(args.model or SHIPPED_MODEL, args.from_bags, args.out, args.share, args.seed, own, *form))
+    elif args.from_bags:
         print(recipe.run_on_bags(args.from_bags, args.model or SHIPPED_MODEL, args.out, args.share, args.seed))
     elif args.stage == "hybrid" and not args.model:
         recipe.run_hybrid(args.out, args.share, args.seed, own)
     elif args.stage.endswith("slots") and not args.model:
         recipe.run_slots(args.out, args.share, args.seed, master=args.stage != "slots")
+    elif args.stage == "int8":
+        recipe.run_int8(args.model or SHIPPED_MODEL, args.out, args.share, args.seed)
     elif args.stage in recipe.VISION_ALONE:
         stre = args.encoder == "stre"
         recipe.retrain_vision(args.model or SHIPPED_MODEL, args.stage, args.out, args.share, args.seed, own, stre)

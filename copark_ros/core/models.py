@@ -21,3 +21,10 @@ def open_model(path: Path, kind: str) -> onnxruntime.InferenceSession:
     if session.get_modelmeta().custom_metadata_map.get("copark_format") != kind:
         raise InputError(f"{path}: not a CoPark model of format {kind}; make one with `copark train`")
     return session
+
+
+def part_of(path: Path, inputs: list[str], outputs: list[str]) -> onnxruntime.InferenceSession:
+    """Of a model that `open_model` has accepted."""
+    import onnx
+
+    return session_of(onnx.utils.Extractor(onnx.load(path)).extract_model(inputs, outputs).SerializeToString())

@@ -10,9 +10,9 @@ from transforms3d.euler import euler2mat, mat2euler
 from copark_ros.core.calibration_files import load_calibration
 from copark_ros.core.files import InputError, read_yaml, shipped, validate
 from copark_ros.core.geometry import Array
-from copark_ros.core.settings import ImuSettings, Settings
+from copark_ros.core.settings import MODELS, ImuSettings, Settings
 
-FILES = (("can", "profile"), ("can", "dbc"), ("policy", "model"), ("policy", "hybrid_model"))
+FILES = (("can", "profile"), ("can", "dbc"), *(("policy", key) for key in MODELS))
 POSE_KEYS = {"position_m", "yaw_rad", "pitch_rad", "roll_rad"}
 OPTICAL_FROM_CAMERA = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
 

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from importlib.metadata import entry_points
 from itertools import pairwise
 from operator import mul
 from pathlib import Path
@@ -15,6 +16,10 @@ from copark_ros.core.vehicle import Angle, Offset, Rig, Topic, Vehicle, surround
 
 SHIPPED_MODEL = Path(__file__).resolve().parents[1] / "policy" / "copark.onnx"
 SHIPPED_HYBRID_MODEL = SHIPPED_MODEL.with_name("hybrid.onnx")
+SHIPPED_E2E_MODEL = SHIPPED_MODEL.with_name("parking_e2e.onnx")
+POLICIES = ("auto", "copark", "planner", "hybrid", "parking_e2e")
+POLICY_PLUGS = "copark.policies"  # entry points, since a bag's parameters must not be able to import just anything
+MODELS = ("model", "hybrid_model", "e2e_model")  # the keys under policy
 MAX_RANGE_SENSORS, MAX_LIDARS = 32, 6
 KNOTS = (0.15, 0.5, 1.0)  # of the adapter's maps, as shares of full lock
 
@@ -124,16 +129,24 @@ class AdapterSettings(Strict):
 
 
 class PolicySettings(Strict):
-    name: Literal["auto", "copark", "planner", "hybrid"] = "auto"
+    name: str = "auto"
     sensors: Literal["camera", "lidar"] = "camera"
     tracker: Literal["rear_wheel", "pure_pursuit"] = "rear_wheel"
     model: Path = SHIPPED_MODEL
     hybrid_model: Path = SHIPPED_HYBRID_MODEL
+    e2e_model: Path = SHIPPED_E2E_MODEL
     max_speed_mps: float = Field(default=1.2, ge=0.3, le=1.2)
     careful_speed_mps: float = Field(default=0.8, ge=0.3, le=1.2)
     narrow_m: float = Field(default=0.8, ge=0, le=3)
     steep_deg: float = Field(default=5.0, ge=0, le=20)
     vision_checked: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _installed(cls, name: str) -> str:
+        if name not in POLICIES and name not in (plugged := entry_points(group=POLICY_PLUGS).names):
+            raise ValueError(f"should be one of {', '.join([*POLICIES, *sorted(plugged)])}")
+        return name
 
 
 class SlotSettings(Strict):
@@ -185,6 +198,8 @@ class Settings(Strict):
     def _has_its_sensors(self) -> "Settings":
         if self.policy.sensors == "lidar" and not self.lidars:
             raise ValueError("policy.sensors is lidar, but none is listed; add them under lidars")
+        if self.policy.sensors == "lidar" and self.policy.name == "parking_e2e":
+            raise ValueError("parking_e2e drives from pictures; set policy.sensors to camera")
         return self
 
     @model_validator(mode="after")

@@ -7,20 +7,30 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 from tqdm import tqdm
 
 from copark_ros.core.cluster import cluster
 from copark_ros.core.files import InputError
+from copark_ros.core.settings import PolicySettings
 from copark_ros.harness import report
 from copark_ros.harness.film import Film
+from copark_ros.harness.metrics import closed_loop
+from copark_ros.harness.open_loop import Onlooker, Pair, mean_differences
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import Score, score
 from copark_ros.policy.network import check_models
 from copark_ros.sim.scene import Scene
 from copark_ros.stack.lockstep import LockStep
+
+OPEN_LOOP_EVERY = 10  # of the scenes
+
+
+class Evaluation(NamedTuple):
+    scores: dict[str, Score]
+    metrics: dict[str, str]
 
 
 def _start_worker() -> None:
@@ -54,6 +64,12 @@ def _run_afar(
         return result, {each.relative_to(out): each.read_bytes() for each in out.rglob("*") if each.is_file()}
 
 
+def _look_on(scene: Scene, conditions: Conditions) -> list[Pair]:
+    """The shipped `copark` demonstrates."""
+    onlooker, shown = Onlooker(conditions.settings(scene)), replace(conditions, policy=PolicySettings(name="copark"))
+    return onlooker.pairs(run_scene(scene, LockStep(shown.settings(scene)), shown, onlooker).outcome == "parked")
+
+
 def _unpacked(name: str, out: Path, result: Score, files: dict[Path, bytes]) -> Score:
     report.replay_path(out, name).unlink(missing_ok=True)
     for path, content in files.items():
@@ -64,7 +80,7 @@ def _unpacked(name: str, out: Path, result: Score, files: dict[Path, bytes]) -> 
 
 def evaluate(
     scenes: dict[str, Scene], out: Path, conditions: Conditions, jobs: int, recording: Any = None
-) -> dict[str, Score]:
+) -> Evaluation:
     """`recording` makes a context from settings and a bag's path, which gives a witness for `LockStep`."""
     check_models(conditions.policy)
     conditions.settings(next(iter(scenes.values())))  # a bad kit gets its one line before any work
@@ -78,12 +94,14 @@ def evaluate(
             pool.submit(task, name, scene, conditions, place, len(scenes) == 1, recording): name
             for name, scene in scenes.items()
         }
-        done = dict[str, Score]()
+        demonstrated = list(scenes.values())[::OPEN_LOOP_EVERY] if conditions.policy.name == "parking_e2e" else []
+        looks, done = [pool.submit(_look_on, scene, conditions) for scene in demonstrated], dict[str, Score]()
         with tqdm(as_completed(runs), total=len(runs), unit="scene", disable=None) as bar:
             for run in bar:
                 result: Any = run.result()
                 done[runs[run]] = _unpacked(runs[run], out, *result) if afar else result
                 bar.set_postfix(failures=sum(each.verdict != "parked" for each in done.values()), refresh=False)
+        open_loop = mean_differences(pair for look in looks for pair in look.result())
     finally:
         pool.shutdown(cancel_futures=True)
     scores = {name: done[name] for name in scenes}
@@ -92,5 +110,7 @@ def evaluate(
     sensors = "{}x{} cameras".format(*conditions.image_size) if policy.sensors == "camera" else "LiDAR"
     described = f"Policy {policy.name}, seed {conditions.seed}, {sensors}, {disturbed or 'undisturbed'}"
     described += ", in MuJoCo" * (conditions.simulator == "mujoco")
-    report.write_summary(out, scores, described)
-    return scores
+    metrics = closed_loop(list(scores.values()))
+    metrics |= {f"open-loop {name}, metres": f"{each:.3f}" for name, each in open_loop.items()}
+    report.write_summary(out, scores, metrics, described)
+    return Evaluation(scores, metrics)

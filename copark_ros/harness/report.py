@@ -59,10 +59,25 @@ def tabulate(scores: dict[str, Score]) -> dict[str, dict[str, str]]:
     return {**{name: summarise(group) for name, group in shown.items()}, "all scenes": summarise(list(scores.values()))}
 
 
-def write_summary(out: Path, scores: dict[str, Score], conditions: str) -> None:
+def write_summary(out: Path, scores: dict[str, Score], metrics: dict[str, str], conditions: str) -> None:
     runs = [
         {"name": name, "has_replay": replay_path(out, name).exists(), **asdict(each)}
         for name, each in sorted(scores.items(), key=lambda item: item[1].verdict == "parked")
     ]
-    page = pages().get_template("summary.html").render(table=tabulate(scores), runs=runs, conditions=conditions)
+    page = (
+        pages()
+        .get_template("summary.html")
+        .render(table=tabulate(scores), metrics=metrics, runs=runs, conditions=conditions)
+    )
     (out / "report.html").write_text(page, encoding="utf-8", errors="replace")
+
+
+def write_comparison(out: Path, metrics: dict[str, dict[str, str]]) -> list[list[str]]:
+    """Returns its table, which has a column for each policy."""
+    titles = dict.fromkeys(title for each in metrics.values() for title in each)
+    rows = [
+        ["simulated", *metrics],
+        *([title, *(each.get(title, "-") for each in metrics.values())] for title in titles),
+    ]
+    (out / "report.html").write_text(pages().get_template("comparison.html").render(rows=rows), encoding="utf-8")
+    return rows

@@ -3,7 +3,7 @@
 from copark_ros.core.geometry import HULL_RAYS
 from copark_ros.core.vehicle import Vehicle
 
-FORMAT, HYBRID_FORMAT = "1", "hybrid 1"
+FORMAT, HYBRID_FORMAT, E2E_FORMAT = "1", "hybrid 1", "parking_e2e 1"
 
 # The recurrent state advances once per this much time in motion, whatever the camera rate.
 DECISION_S = 0.3

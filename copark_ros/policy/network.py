@@ -9,7 +9,7 @@ from onnxruntime import InferenceSession
 
 from copark_ros.core.geometry import Array, Pose, transform
 from copark_ros.core.messages import NEVER_NS, SECOND
-from copark_ros.core.models import open_model, session_of
+from copark_ros.core.models import open_model, part_of
 from copark_ros.core.settings import PolicySettings, Settings
 from copark_ros.policy import interface
 from copark_ros.sensing import view
@@ -31,6 +31,8 @@ def check_models(policy: PolicySettings) -> None:
     open_model(policy.model, interface.FORMAT)
     if policy.name == "hybrid":
         open_model(policy.hybrid_model, interface.HYBRID_FORMAT)
+    if policy.name == "parking_e2e":
+        open_model(policy.e2e_model, interface.E2E_FORMAT)
 
 
 class _Past:
@@ -84,13 +86,9 @@ class RayNetwork:
     """The same graph from its rays onwards, for a car that measures its distances."""
 
     def __init__(self, settings: Settings) -> None:
-        import onnx
-
         open_model(settings.policy.model, interface.FORMAT)
-        driver = onnx.utils.Extractor(onnx.load(settings.policy.model)).extract_model(
-            ["rays", "body", "target", "motion", "cache", "memory"], ["command", "next_memory"]
-        )
-        self._session, self._hull = session_of(driver.SerializeToString()), settings.vehicle.hull
+        inputs, self._hull = ["rays", "body", "target", "motion", "cache", "memory"], settings.vehicle.hull
+        self._session = part_of(settings.policy.model, inputs, ["command", "next_memory"])
         self._cameras = view.camera_positions(settings.cameras)
         self._body = np.array(interface.body(settings.vehicle), np.float32)
         as_columns(np.zeros((0, 4), np.float32), self._cameras, self._hull)  # compiles now, never during a manoeuvre

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.metadata import entry_points
 
 import numpy as np
 
@@ -30,7 +31,7 @@ from copark_ros.core.messages import (
     is_stale,
     newest,
 )
-from copark_ros.core.settings import Settings
+from copark_ros.core.settings import POLICY_PLUGS, Settings
 from copark_ros.planning.path import Path
 from copark_ros.policy import course, swap
 from copark_ros.policy.creep import creep
@@ -38,6 +39,7 @@ from copark_ros.policy.eyes import Eyes
 from copark_ros.policy.follower import Follower
 from copark_ros.policy.handover import Handover
 from copark_ros.policy.hybrid import Hybrid
+from copark_ros.policy.imitator import Imitator
 from copark_ros.policy.network import Network, RayNetwork
 from copark_ros.policy.pilot import Pilot, Situation, Wish
 from copark_ros.policy.preview import Preview
@@ -46,6 +48,7 @@ from copark_ros.policy.reflex import Reflex
 from copark_ros.sensing.bodywork import is_bodywork
 from copark_ros.sensing.overlap import Overlap
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
+from copark_ros.sensing.tips import unseen_feet
 from copark_ros.sensing.view import camera_positions
 from copark_ros.vehicle.reverse_maps import steerable
 
@@ -54,13 +57,25 @@ SETTLING_SLACK, SETTLING_M = 1.4, 0.1  # a car that has arrived may end up this 
 SLOW_SLACK = 1.3  # with the settling, that comes to 15 cm
 BLOCKED_SHORT_M = 0.08  # a wall at the end of the slot may keep the car this far from the mark
 
+PILOTS: dict[str, Callable[[Settings], Pilot]] = {
+    "auto": Handover,
+    "planner": Follower,
+    "hybrid": Hybrid,
+    "parking_e2e": Imitator,
+}
+
 
 def _pilot(settings: Settings) -> Pilot:
-    if settings.policy.name == "copark":
+    if (name := settings.policy.name) == "copark":
         return Reactive(settings)
     course.load_kernels()
-    pilots: dict[str, Callable[[Settings], Pilot]] = {"auto": Handover, "planner": Follower, "hybrid": Hybrid}
-    return pilots[settings.policy.name](settings)
+    return (PILOTS.get(name) or entry_points(group=POLICY_PLUGS)[name].load())(settings)
+
+
+def _not_a_number(stamp_ns: int, whose: str) -> Mail:
+    """Passed on for the writer to refuse. The shield's comparisons would mean nothing."""
+    insight = Insight(stamp_ns, 0.0, 0.0, fault=f"the {whose}'s answer is not a number")
+    return {topics.POLICY_COMMAND: [Drive(stamp_ns, math.nan, math.nan)], topics.INSIGHT: [insight]}
 
 
 class Policy:
@@ -111,9 +126,7 @@ class Policy:
         self._slow = bool(views) and self._pace.is_slow(now_ns, max(sight.stamps_ns))
         answer = self.reflex.look(scanned, sight.stamp_ns, motion, target, self._cache, self._blocked, views)
         if not answer.is_finite:
-            # Passed on for the writer to refuse. The shield's comparisons would mean nothing.
-            insight = Insight(sight.stamp_ns, 0.0, 0.0, fault="the network's answer is not a number")
-            return {topics.POLICY_COMMAND: [Drive(sight.stamp_ns, math.nan, math.nan)], topics.INSIGHT: [insight]}
+            return _not_a_number(sight.stamp_ns, "network")
         x, y, error, obstacle = answer.columns.T
         if self._sight_topic == topics.VIEWS:
             seen_from = self._cameras, self._vehicle.hull, motion.pose, sight.stamp_ns / SECOND
@@ -121,10 +134,14 @@ class Policy:
             obstacle = obstacle * ~(own | self._overlap.overruled(answer.columns, motion.pose))
         columns = np.column_stack([x, y, np.zeros_like(x), np.where(obstacle, error, np.float32(np.inf))])
         if self._sight_topic == topics.VIEWS:
-            self._shield.observe(columns[obstacle > 0], motion.pose)
+            feet = unseen_feet(columns, self._vehicle.hull)
+            self._shield.observe(np.concatenate([columns[obstacle > 0], feet]), motion.pose)
         self._shield.moving.look(sight.stamp_ns / SECOND, columns, motion.pose)
         self._listen(inputs, scanned)
-        wish = self._decide(now_ns)
+        wish = self._decide(now_ns, views)
+        if not math.isfinite(wish.steer_rad + wish.speed_mps):
+            self._wish = Wish(motion.steer_rad, 0.0)
+            return _not_a_number(sight.stamp_ns, "policy")
         impaired = self._slow or (views is not None and views.lost is not None)
         self._limit_mps = speed_limit_mps(self._settings.policy, answer.rays, motion.pitch_rad, impaired)
         self._sent = Drive(sight.stamp_ns, *self._limited(now_ns, target)).rounded()
@@ -181,12 +198,12 @@ class Policy:
         seen_m = float(rays[list(FRONT_RAYS if way > 0 else REAR_RAYS)].min())
         return self._ranges.fused_m(seen_m, way, self._motion.pose) if self._ranges else seen_m
 
-    def _decide(self, now_ns: int) -> Wish:
+    def _decide(self, now_ns: int, views: Views | None) -> Wish:
         status, before, routes, self._routes = self._status, self._wish, self._routes, []
         self._wish = Wish(self._motion.steer_rad, 0.0)
         if status.has_goal:
             traffic = self._shield.gives_way(now_ns)
-            sensed = self._blocked or self._paused, self._shield.points, self._outline, routes, traffic
+            sensed = self._blocked or self._paused, self._shield.points, self._outline, routes, traffic, views
             situation = Situation(now_ns, self._motion, status.goal, status.driving, self.reflex.wish, *sensed)
             self._wish = creep(situation, self._vehicle) if status.searching else self.pilot.decide(situation)
             if status.state in (State.NOT_READY, State.READY, State.STOPPED) and not self._wish.stage:

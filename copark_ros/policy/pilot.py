@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple, Protocol
 
 from copark_ros.core.geometry import Array, Pose, relative
-from copark_ros.core.messages import Errand, Motion, Outline, Route
+from copark_ros.core.messages import Errand, Motion, Outline, Route, Views
 from copark_ros.planning.path import Path
 
 METRES_A_RADIAN = 2.5
@@ -36,6 +36,7 @@ class Situation(NamedTuple):
     outline: Outline
     routes: list[Route]
     traffic: bool = False  # the shield gives way to something that moves
+    views: Views | None = None  # None with LiDARs
 
 
 class Pilot(Protocol):

@@ -14,7 +14,7 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import String
 
 from copark_ros.core.parameter_file import kit_names, profile_path
-from copark_ros.core.settings import CanSettings, PolicySettings, Settings
+from copark_ros.core.settings import MODELS, CanSettings, PolicySettings, Settings
 from copark_ros.recording.definitions import definition
 from copark_ros.ros.journal import Entry, Step
 from copark_ros.stack.graph import GRAPH
@@ -27,7 +27,7 @@ REMEMBERED = 48  # keys on each topic; a value that several nodes account for is
 
 def model_hash(settings: Settings) -> str:
     policy = settings.policy
-    models = (policy.model, policy.hybrid_model) if policy.name == "hybrid" else (policy.model,)
+    models = policy.model, *{"hybrid": [policy.hybrid_model], "parking_e2e": [policy.e2e_model]}.get(policy.name, ())
     return hashlib.sha256(b"".join(each.read_bytes() for each in models)).hexdigest()
 
 
@@ -48,7 +48,7 @@ def portable(settings: Settings) -> tuple[str, dict[str, bytes]]:
         del content["can"]["dbc"]
     else:
         files["kit.dbc"] = can.dbc.read_bytes()
-    for key in ("model", "hybrid_model"):
+    for key in MODELS:
         if getattr(settings.policy, key) == getattr(PolicySettings(), key):
             del content["policy"][key]
     return yaml.safe_dump(content, sort_keys=False, default_flow_style=None), files

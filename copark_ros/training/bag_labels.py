@@ -3,7 +3,8 @@
 import math
 import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from copark_ros.core.messages import CELL_M, MILLISECOND, NEVER_NS, Echoes, Moti
 from copark_ros.core.settings import Settings
 from copark_ros.doctor.vision import NO_STATE, beams
 from copark_ros.policy.network import Network
-from copark_ros.recording.reader import as_mail
+from copark_ros.recording.reader import Recording, as_mail
 from copark_ros.replay.parameters import replay_settings
 from copark_ros.replay.session import recording_of
 from copark_ros.sensing import view
@@ -114,15 +115,17 @@ class _Labeller:
                 ranges[index, columns[best]] = away_m[best]
 
 
-def labelled_views(bag: Path, model: Path) -> Iterator[tuple[Array, tuple[float, bool], Array]]:
-    """Rows of `Samples`. A standing car shows nothing new, so they are a few centimetres apart."""
+def replayed(bag: Path, model: Path) -> tuple[Recording, Settings]:
     recording = recording_of(bag)
     with tempfile.TemporaryDirectory(prefix="copark-") as scratch:
-        settings = replay_settings(recording.write_parameters(Path(scratch)), str(bag), [], model, {})
-    ranged = settings.policy.sensors == "camera" and (settings.lidars or settings.range_sensors)
-    if not ranged or recording.about.get("excerpt"):  # an excerpt repeats the end of another bag
+        return recording, replay_settings(recording.write_parameters(Path(scratch)), str(bag), [], model, {})
+
+
+def sights(recording: Recording, settings: Settings) -> Iterator[tuple[Views, Motion, Callable[[], Array]]]:
+    """Every set of views, with a way to label it before the next is taken."""
+    if settings.policy.sensors != "camera" or recording.about.get("excerpt"):  # that repeats the end of another bag
         return
-    labeller, motion, last = _Labeller(settings), Motion(NEVER_NS), (math.inf, 0.0, 0.0)
+    labeller, motion = _Labeller(settings), Motion(NEVER_NS)
     wanted = {"mapping": (topics.MOTION, topics.SCANS), "policy": (topics.MOTION, topics.RANGES, topics.VIEWS)}
     for step in (each for each in recording.steps() if each.node in wanted):
         mail = as_mail([each for each in step.inputs if each.topic in wanted[step.node]])
@@ -132,8 +135,16 @@ def labelled_views(bag: Path, model: Path) -> Iterator[tuple[Array, tuple[float,
         if is_stale(motion, step.now_ns, FRESH_NS) or not math.isfinite(sum(motion.pose)):
             continue
         labeller.sense(mail, motion)
-        if (views := newest(mail, topics.VIEWS, None)) and views.lost is None and moved_m(last, motion.pose) > STRIDE_M:
-            last, labels = motion.pose, labeller.label(views, motion)
+        if views := newest(mail, topics.VIEWS, None):
+            yield views, motion, partial(labeller.label, views, motion)
+
+
+def labelled_views(bag: Path, model: Path) -> Iterator[tuple[Array, tuple[float, bool], Array]]:
+    """Rows of `Samples`. A standing car shows nothing new, so they are a few centimetres apart."""
+    (recording, settings), last = replayed(bag, model), (math.inf, 0.0, 0.0)
+    for views, motion, label in sights(recording, settings) if settings.lidars or settings.range_sensors else ():
+        if views.lost is None and moved_m(last, motion.pose) > STRIDE_M:
+            last, labels = motion.pose, label()
             for index, (pixels, camera) in enumerate(
                 zip(np.split(views.pixels, 4), settings.cameras.cameras, strict=True)
             ):

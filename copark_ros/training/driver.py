@@ -13,7 +13,8 @@ STEERS = (-1.0, -0.75, -0.5, -0.3, -0.15, -0.05, 0.0, 0.05, 0.15, 0.3, 0.5, 0.75
 SPEEDS_MPS = (0.12, 0.3, 0.6, 1.2)
 LENGTH_SCALES_M = (0.15, 0.6, 2.5, 10.0)
 ANGLE_SCALES_RAD = (0.03, 0.15, 0.7)
-FEATURES = 2 * HULL_RAYS + 5 * len(LENGTH_SCALES_M) + len(ANGLE_SCALES_RAD) + 2 + MOTION_SIZE + BODY_SIZE
+TARGET_FEATURES = 5 * len(LENGTH_SCALES_M) + len(ANGLE_SCALES_RAD) + 2
+FEATURES = 2 * HULL_RAYS + TARGET_FEATURES + MOTION_SIZE + BODY_SIZE
 TYPICAL_BODY, BODY_SPREAD = (1.4, 2.3, 0.93, 2.75, 0.62), (0.2, 0.4, 0.1, 0.4, 0.08)
 WIDTH = 256
 
@@ -21,6 +22,22 @@ WIDTH = 256
 def _drawn(logits: Tensor) -> Tensor:
     below = logits.T.contiguous().softmax(0).cumsum(0) < torch.rand(len(logits))
     return below.sum(0).clamp(max=logits.shape[1] - 1)
+
+
+def target_features(target: Tensor, body: Tensor) -> Tensor:
+    """The goal error in the goal's frame and in the car's, each at several saturating scales."""
+    x, y, yaw = target.unbind(-1)
+    cos, sin = yaw.cos(), yaw.sin()
+    lengths = torch.stack([x, y, y + body[:, 0] * sin, cos * x + sin * y, cos * y - sin * x], -1)
+    scaled = (
+        (lengths[:, :, None] / target.new_tensor(LENGTH_SCALES_M)).flatten(1),
+        yaw[:, None] / target.new_tensor(ANGLE_SCALES_RAD),
+    )
+    return 1.5 * torch.cat([torch.cat(scaled, -1).tanh(), torch.stack([cos, sin], -1)], -1)
+
+
+def body_features(body: Tensor) -> Tensor:
+    return (body - body.new_tensor(TYPICAL_BODY)) / body.new_tensor(BODY_SPREAD) / 2
 
 
 class Agent(nn.Module):
@@ -42,22 +59,10 @@ class Agent(nn.Module):
     @staticmethod
     def features(rays: Tensor, earlier_rays: Tensor, target: Tensor, motion: Tensor, body: Tensor) -> Tensor:
         """`earlier_rays` of zero mean that there are none."""
-        x, y, yaw = target.unbind(-1)
-        cos, sin = yaw.cos(), yaw.sin()
-        # The goal error in the goal's frame and in the car's, each at several saturating scales.
-        lengths = torch.stack([x, y, y + body[:, 0] * sin, cos * x + sin * y, cos * y - sin * x], -1)
         closeness = (rays + 0.15).log()
+        closing = (closeness - (earlier_rays + 0.15).log()).clamp(-0.5, 0.5) * (earlier_rays > 0)
         return torch.cat(
-            [
-                0.7 * closeness,
-                (closeness - (earlier_rays + 0.15).log()).clamp(-0.5, 0.5) * (earlier_rays > 0),
-                1.5 * (lengths[:, :, None] / torch.tensor(LENGTH_SCALES_M)).tanh().flatten(1),
-                1.5 * (yaw[:, None] / torch.tensor(ANGLE_SCALES_RAD)).tanh(),
-                1.5 * torch.stack([cos, sin], -1),
-                (body - torch.tensor(TYPICAL_BODY)) / torch.tensor(BODY_SPREAD) / 2,
-                1.5 * motion,
-            ],
-            -1,
+            [0.7 * closeness, closing, target_features(target, body), body_features(body), 1.5 * motion], -1
         )
 
     def widened(self, features: Tensor, batch: Any) -> Tensor:

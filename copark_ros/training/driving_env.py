@@ -211,6 +211,7 @@ def _step(
     noise: Array,
     sight: Array,
     stakes: Stakes,
+    lingers: bool,
 ) -> None:
     scratch, work = (
         np.empty((np.diff(scenes.first_edge).max() + 4 * up.MOST_MOVERS, 4), f32),
@@ -270,7 +271,9 @@ def _step(
                     scene * 1.0,
                 )
                 b.past_upsets[n], b.past_movers[n] = b.upsets[n], b.movers[n]
-        if ending != RUNNING:
+        if ending != RUNNING and lingers and episode[LIMIT_S] > 0:
+            episode[LIMIT_S] = 0
+        elif ending != RUNNING:
             _restart(b, n, scenes, wander_share, stakes.limit_s, scratch)
             scene = int(episode[SCENE])
             car, edges = scenes.body[scene], scenes.edges[scenes.first_edge[scene] : scenes.first_edge[scene + 1]]
@@ -291,6 +294,7 @@ class DrivingEnv:
         self.slack = 1.0  # times the parking tolerances
         self.error_span_m = 0.0  # how far the car must move for vision's errors to change; at 0 they always do
         self.sight = np.tile((1.0, 0.0), (up.FRICTION, 1))  # undisturbed, and at the bound of each kind for the sensors
+        self.lingers = False  # an episode that ends is still observed, and restarts in the next step
         self._noise = noise_table(seed)
         self.batch = empty_batch(size)
         seed_kernels(seed)
@@ -308,7 +312,23 @@ class DrivingEnv:
             self._noise,
             self.sight,
             self._stakes,
+            self.lingers,
         )
+
+    def place(self, poses: Array, ways: Array, bend_shares: Array, speeds_mps: Array) -> None:
+        """Start car n in scene n, at that pose and in that motion: a flawless car on level ground, that sees well."""
+        b, body = self.batch, self.scenes.body
+        b.episode[:], b.state[:], b.cache[:], b.body[:] = 0, 0, 0, body
+        b.episode[:, [LIMIT_S, GAVE_WAY_S, STEER_GAIN, PEDAL_GAIN, NOISE]] = self._stakes.limit_s, -CLEAR_S, 1, 1, 0.3
+        b.episode[:, SCENE], b.episode[:, DELAY] = np.arange(len(poses)), round(dyn.STEER_DELAY_S / DT_S)
+        steers = np.arctan(bend_shares * np.tan(body[:, 4]))
+        b.state[:, : dyn.YAW + 1], b.state[:, dyn.STEER], b.steer_queue[:] = poses, steers, steers[:, None]
+        b.state[:, dyn.GEAR] = b.state[:, dyn.NEXT_GEAR] = b.episode[:, REQUEST] = np.where(ways, ways, PARK)
+        b.state[:, dyn.BRAKE], b.brake_queue[:], b.point_count[:] = 0.3, 0.3, 0
+        b.cache[:, cv.RADIUS_M] = body[:, 3] / np.tan(body[:, 4])
+        self.step(np.column_stack([steers / body[:, 4], np.zeros(len(poses))]))  # it stands, and looks
+        b.state[:, dyn.SPEED] = b.motion[:, 0] = ways * speeds_mps
+        b.state[:, dyn.BRAKE], b.motion[:, 3], b.motion[:, 4], b.cache[:, cv.STALLED_S] = 0, ways, 0, 0
 
     def disturb(self, kinds: Array, sides: Array, strengths: Array) -> None:
         """What its preconditions rule out does not happen."""

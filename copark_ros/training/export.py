@@ -74,21 +74,21 @@ class PixelsToCommand(nn.Module):
 
 def export(vision: Vision, driver: Driver, path: Path) -> None:
     inputs, outputs = (INPUTS | EARLIER, (*OUTPUTS, "trace")) if vision.frames > 1 else (INPUTS, OUTPUTS)
-    _write(PixelsToCommand(vision, driver).eval(), inputs, outputs, interface.FORMAT, path)
+    write(PixelsToCommand(vision, driver).eval(), inputs, outputs, interface.FORMAT, path)
 
 
 def export_hybrid(agent: nn.Module, path: Path) -> None:
-    _write(agent.eval(), {"features": torch.zeros(1, moves.FEATURES)}, ("logits",), interface.HYBRID_FORMAT, path)
+    write(agent.eval(), {"features": torch.zeros(1, moves.FEATURES)}, ("logits",), interface.HYBRID_FORMAT, path)
 
 
 def export_slots(network: nn.Module, path: Path) -> None:
     """For pictures of any size, in whole coarse cells."""
     sides = {axis: 2 * slots.CELL_PX * torch.export.Dim(f"cells_{axis}", min=2, max=1024) for axis in (0, 1)}
     picture = torch.zeros(8 * slots.CELL_PX, 12 * slots.CELL_PX, 3, dtype=torch.uint8)
-    _write(network.eval(), {"picture": picture}, ("cells",), slots.FORMAT, path, dynamic_shapes=(sides,))
+    write(network.eval(), {"picture": picture}, ("cells",), slots.FORMAT, path, dynamic_shapes=(sides,))
 
 
-def _write(
+def write(
     graph: nn.Module, inputs: dict[str, Tensor], outputs: tuple[str, ...], kind: str, path: Path, **options: Any
 ) -> None:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

@@ -80,12 +80,16 @@ def study(
     loss: Callable[[Any, list[Tensor], np.random.Generator], Tensor],
     measure: Callable[[Any, Any], dict[str, float]],
     sift: Callable[[list[Tensor], np.random.Generator], list[Tensor]] = lambda parts, _: parts,
+    hidden: list[Tensor] | None = None,
 ) -> None:
-    """A shard is a tuple of arrays, with a sample in each row. It resumes from the checkpoint, if there is one."""
+    """A shard is a tuple of arrays, with a sample in each row. It resumes from the checkpoint, if there is one.
+
+    `hidden` are the weights for Muon, if not the convolutions'.
+    """
     torch.backends.cudnn.benchmark = True
     network.to(learning.DEVICE)
     kernels = (each for each in network.modules() if isinstance(each, nn.Conv2d) and each is not network.head)
-    optimiser = learning.Optimiser(network, [each.weight for each in kernels], lessons.rate, decay=0.03)
+    optimiser = learning.Optimiser(network, hidden or [each.weight for each in kernels], lessons.rate, decay=0.03)
     done = learning.load(checkpoint, network, optimiser)["step"] if checkpoint.exists() else 0
     if done < lessons.steps:
         rng, pool = np.random.default_rng((lessons.seed, done)), _Pool(lessons.pool_shards)

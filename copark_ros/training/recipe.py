@@ -26,6 +26,7 @@ from copark_ros.training.driver import Driver
 from copark_ros.training.driving_env import DrivingEnv
 from copark_ros.training.export import export, export_hybrid, export_slots
 from copark_ros.training.game import Observer
+from copark_ros.training.int8 import quantise
 from copark_ros.training.ppo import PpoSettings, train_driver
 from copark_ros.training.reopen import reopen
 from copark_ros.training.sac import SacSettings, train_hybrid
@@ -49,6 +50,7 @@ from copark_ros.training.stages import (
     TIGHTEN,
     TUNE,
     VISION_ALONE,
+    WEATHER,
 )
 from copark_ros.training.stre import Stre
 from copark_ros.training.upsets import KINDS
@@ -83,7 +85,7 @@ def driven_poses(driver: Driver, scenes: list[Scene], seed: int) -> list[list[Po
     return poses
 
 
-def _scaled(settings: Any, share: float, seed: int, own: Scenes = ()) -> Any:
+def scaled(settings: Any, share: float, seed: int, own: Scenes = ()) -> Any:
     """Short runs also get less data, so that a trial starts quickly."""
     data_share = min(1, 4 * share)
     if isinstance(settings, PpoSettings | SacSettings):
@@ -116,11 +118,12 @@ def _claim(folder: Path, share: float, seed: int, own: Scenes) -> None:
         raise InputError(f"{folder}: holds a run with {earlier}; resume it with those, or choose another --out folder")
 
 
-def _begin(folder: Path, share: float, seed: int, own: Scenes) -> None:
+def begin(folder: Path, share: float, seed: int, own: Scenes) -> None:
     _claim(folder, share, seed, own)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("copark_ros").setLevel(logging.INFO)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for exporter in ("torch.onnx", "onnxscript"):
+        logging.getLogger(exporter).setLevel(logging.ERROR)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
@@ -128,12 +131,12 @@ def _begin(folder: Path, share: float, seed: int, own: Scenes) -> None:
 
 def run_hybrid(folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """The hybrid policy's network, which shares nothing with the other."""
-    _begin(folder, share, seed, own)
-    export_hybrid(train_hybrid(folder / "hybrid.pt", _scaled(SacSettings(), share, seed, own)), folder / "hybrid.onnx")
+    begin(folder, share, seed, own)
+    export_hybrid(train_hybrid(folder / "hybrid.pt", scaled(SacSettings(), share, seed, own)), folder / "hybrid.onnx")
     log.info("wrote %s", folder / "hybrid.onnx")
 
 
-def _need_gpu(stage: str, share: float) -> None:
+def need_gpu(stage: str, share: float) -> None:
     if learning.DEVICE == "cpu" and share > MOST_SHARE_WITHOUT_GPU:
         raise InputError(f"{stage} needs a CUDA GPU with bfloat16, and PyTorch finds none; it would take days without")
 
@@ -142,15 +145,15 @@ def run_slots(folder: Path, share: float, seed: int, master: bool = False) -> No
     """The slot finder, which stands alone too."""
     lessons = MASTER_SLOTS if master else SLOTS
     if master:
-        _need_gpu(lessons.name, share)
-    _begin(folder, share, seed, ())
-    export_slots(train_slots(folder / f"{lessons.name}.pt", _scaled(lessons, share, seed)), folder / "slots.onnx")
+        need_gpu(lessons.name, share)
+    begin(folder, share, seed, ())
+    export_slots(train_slots(folder / f"{lessons.name}.pt", scaled(lessons, share, seed)), folder / "slots.onnx")
     log.info("wrote %s", folder / "slots.onnx")
 
 
 def _resume_from(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes) -> tuple[Vision, Driver]:
-    _begin(folder, share, seed, own)
-    _claim_start(folder, model.read_bytes() + stage.encode(), f"{model} with the stage {stage}")
+    begin(folder, share, seed, own)
+    claim_start(folder, model.read_bytes() + stage.encode(), f"{model} with the stage {stage}")
     return reopened(model, seed)
 
 
@@ -164,23 +167,23 @@ def retrain_vision(
 ) -> None:
     """The model's driver is kept. With `stre`, vision gains the spatio-temporal encoder."""
     if stage == MASTER.name:
-        _need_gpu(stage, share)
+        need_gpu(stage, share)
     vision, driver = _resume_from(model, stage + " --encoder stre" * stre, folder, share, seed, own)
     if stre:
         weights, vision = vision.state_dict(), Stre()
         vision.load_state_dict(weights, strict=False)
-    lessons = _scaled(VISION_ALONE[stage], share, seed, own)
+    lessons = scaled(VISION_ALONE[stage], share, seed, own)
     _ship(train_vision(folder / f"{stage}.pt", lessons, partial(driven_poses, driver), vision), driver, folder)
 
 
 def retrain_driver(model: Path, stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """The model's vision is kept, except that in self-play it learns on the other core."""
     vision, driver = _resume_from(model, stage, folder, share, seed, own)
-    settings, checkpoint = _scaled(DRIVER_ALONE[stage], share, seed, own), folder / f"{stage}.pt"
+    settings, checkpoint = scaled(DRIVER_ALONE[stage], share, seed, own), folder / f"{stage}.pt"
     if stage == SELF_PLAY.name:
         with _beside(_meet_the_crowd, model, folder, share, seed, own):
             play(checkpoint, settings, driver, _sight(vision, driver, settings))
-        _finished(folder, _scaled(CROWD, share, seed, own), vision)
+        _finished(folder, scaled(CROWD, share, seed, own), vision)
     elif isinstance(settings, PlaySettings):
         play(checkpoint, settings, driver, _sight(vision, driver, settings))
     else:
@@ -188,9 +191,18 @@ def retrain_driver(model: Path, stage: str, folder: Path, share: float, seed: in
     _ship(vision, driver, folder)
 
 
+def run_int8(model: Path, folder: Path, share: float, seed: int) -> None:
+    """The ranges of the eight bits are those met in all weathers."""
+    begin(folder, share, seed, ())
+    claim_start(folder, model.read_bytes() + b"int8", f"{model} with the stage int8")
+    export(*single_framed(model, seed), folder / "floats.onnx")
+    quantise(folder / "floats.onnx", shard(scaled(WEATHER, share, seed), -1, wandering_poses), folder / MODEL_NAME)
+    log.info("wrote %s", folder / MODEL_NAME)
+
+
 def _meet_the_crowd(model: Path, folder: Path, share: float, seed: int, own: Scenes) -> None:
     vision, driver = _resume_from(model, SELF_PLAY.name, folder, share, seed, own)
-    train_vision(folder / "crowd.pt", _scaled(CROWD, share, seed, own), partial(driven_poses, driver), vision)
+    train_vision(folder / "crowd.pt", scaled(CROWD, share, seed, own), partial(driven_poses, driver), vision)
 
 
 def _sight(vision: Vision, driver: Driver, settings: PlaySettings) -> Array:
@@ -203,7 +215,7 @@ def _sight(vision: Vision, driver: Driver, settings: PlaySettings) -> Array:
 
 def run_attack(model: Path, folder: Path, share: float, seed: int, own: Scenes) -> tuple[list[str], list[Scene]]:
     vision, driver = _resume_from(model, ATTACK.name, folder, share, seed, own)
-    settings = _scaled(ATTACK, share, seed, own)
+    settings = scaled(ATTACK, share, seed, own)
     return attack(folder / "attack.pt", settings, driver, _sight(vision, driver, settings), settings.scenes // 2)
 
 
@@ -211,12 +223,12 @@ def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) 
     """Returns the report."""
     from copark_ros.training import fine_tuning  # it needs rclpy, which the other stages do not
 
-    _begin(folder, share, seed, ())
+    begin(folder, share, seed, ())
     own, held_back, held_bags = fine_tuning.read_bags(bags, model.absolute())
-    _claim_start(folder, model.read_bytes() + own.ranges.tobytes(), f"{model} and {bags}")
-    vision, driver = _single_framed(model, seed)
+    claim_start(folder, model.read_bytes() + own.ranges.tobytes(), f"{model} and {bags}")
+    vision, driver = single_framed(model, seed)
     before = describe(vision, held_back)
-    fine_tuning.fine_tune(folder / "tune.pt", vision, _scaled(TUNE, share, seed), own, held_back)
+    fine_tuning.fine_tune(folder / "tune.pt", vision, scaled(TUNE, share, seed), own, held_back)
     export(vision, driver, folder / MODEL_NAME)
     return (
         f"Learnt from {len(own.views)} views. Held back {len(held_back.views)}, "
@@ -227,11 +239,11 @@ def run_on_bags(bags: Path, model: Path, folder: Path, share: float, seed: int) 
 
 def run_stage(stage: str, folder: Path, share: float, seed: int, own: Scenes = ()) -> None:
     """`share` scales the length of training. A stage resumes from its checkpoint, and does nothing once finished."""
-    _begin(folder, share, seed, own)
+    begin(folder, share, seed, own)
     torch.manual_seed(seed)
     driver, vision = Driver(), Vision()
     see, drive, join, polish, sharpen, tighten, harden, settle = (
-        _scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN, HARDEN, SETTLE)
+        scaled(each, share, seed, own) for each in (SEE, DRIVE, JOIN, POLISH, SHARPEN, TIGHTEN, HARDEN, SETTLE)
     )
     checkpoint = folder / f"{stage}.pt"
     if stage == "see":
@@ -273,7 +285,7 @@ def _beside(work: Callable[..., None], *given: Any) -> Iterator[None]:
         process.terminate()
 
 
-def _claim_start(folder: Path, content: bytes, source: object) -> None:
+def claim_start(folder: Path, content: bytes, source: object) -> None:
     note, digest = folder / "from.txt", hashlib.sha256(content).hexdigest()
     if not note.exists() and not any(folder.glob("*.pt")):
         note.write_text(digest, encoding="utf-8")
@@ -285,7 +297,7 @@ def reopened(model: Path, seed: int) -> tuple[Vision, Driver]:
     return reopen(model, shard(replace(HARDEN, shard_scenes=20, seed=seed), -1, wandering_poses))
 
 
-def _single_framed(model: Path, seed: int) -> tuple[Vision, Driver]:
+def single_framed(model: Path, seed: int) -> tuple[Vision, Driver]:
     vision, driver = reopened(model, seed)
     if vision.frames > 1:
         raise InputError(f"{model}: has the spatio-temporal encoder, which only {' and '.join(VISION_ALONE)} train")
@@ -294,10 +306,10 @@ def _single_framed(model: Path, seed: int) -> tuple[Vision, Driver]:
 
 def _start_from(model: Path, stages: tuple[str, ...], folder: Path, share: float, seed: int) -> None:
     """Let an exported model stand in for every stage but these."""
-    _claim_start(folder, model.read_bytes(), model)
-    vision, driver = _single_framed(model, seed)
+    claim_start(folder, model.read_bytes(), model)
+    vision, driver = single_framed(model, seed)
     made = POLISH, SHARPEN, *(() if "tighten" in stages else (TIGHTEN,)), *(() if "harden" in stages else (SETTLE,))
-    for each in (_scaled(each, share, seed) for each in made):
+    for each in (scaled(each, share, seed) for each in made):
         if (path := folder / f"{each.name}.pt").exists():
             continue
         if isinstance(each, PpoSettings):

@@ -47,20 +47,24 @@ def _from_body_m(ranges: Tensor, mounting: Tensor) -> Tensor:
 
 
 def loss(vision: Vision, batch: list[Tensor], rng: np.random.Generator) -> Tensor:
-    """Columns whose distance is NaN do not count."""
     views, mounting, ranges = batch
     half = len(views) // 2
     views[:half], ranges[:half] = views[:half].flip(2), ranges[:half].flip(1)
     images = Vision.normalise(views) * on_device(rng.uniform(0.75, 1.3, (len(views), 1, 1, 1))).float()
     with learning.mixed_precision(views.device.type):
         logits = vision(images, mounting)
+    return depth_loss(logits, mounting, ranges)
+
+
+def depth_loss(logits: Tensor, mounting: Tensor, ranges: Tensor) -> Tensor:
+    """Columns whose distance is NaN do not count."""
     known, ranges = ranges.isfinite(), ranges.nan_to_num()
     label = (
-        -0.5 * ((torch.arange(BINS, device=views.device) - to_bins(ranges)[..., None]) / LABEL_SPREAD_BINS).square()
+        -0.5 * ((torch.arange(BINS, device=logits.device) - to_bins(ranges)[..., None]) / LABEL_SPREAD_BINS).square()
     ).softmax(-1)
     nearer = torch.minimum(ranges, to_metres(logits.detach().argmax(-1)))
     weight = 0.3 + 1.5 / (1 + _from_body_m(nearer, mounting).square() / 2)
-    return -(known * weight * (label * logits.log_softmax(-1)).sum(-1)).sum() / known.sum()
+    return -(known * weight * (label * logits.log_softmax(-1)).sum(-1)).sum() / known.sum().clamp(min=1)
 
 
 @torch.no_grad()

@@ -131,6 +131,49 @@ def _approach(pose: Pose, frames: int, rng: random.Random) -> list[Pose]:
     return [along_arc(pose, bend, n * step_m) for n in reversed(range(frames))]
 
 
+class Studio:
+    """One scene, with a look, a rig and weather that are drawn as `render` says."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        rng: np.random.Generator,
+        plain_rng: random.Random,
+        most_patches: int,
+        wild_share: float,
+        foul_share: float,
+        weather: Weather = FAIR,
+    ) -> None:
+        self._scene, self._rng, self._plain_rng = scene, rng, plain_rng
+        wild, self.rig = plain_rng.random() < wild_share, surround_rig(scene.vehicle)
+        if plain_rng.random() < (0.6 if wild else 0.25):
+            self.rig = Rig(
+                **{name: (_refitted if wild else _remounted)(camera, plain_rng) for name, camera in self.rig}
+            )
+        looks = WildLooks(scene, rng) if wild else Looks(scene, rng, most_patches)
+        today = _foul(plain_rng) if foul_share and not wild and plain_rng.random() < foul_share else weather
+        looks.gloss, self._lenses = today.gloss, [WeatheredLens(today, DEFAULT_SIZE, rng) for _ in self.rig.cameras]
+        self._cameras, self._edges = Cameras(scene.vehicle, self.rig, looks, rng), looks.edges
+        self._spoilt_share = 0.8 if wild else wild_share / 3
+        self._resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(self.rig.cameras)]
+
+    def look(self, pose: Pose, frames: int = 1) -> tuple[list[Array], Array]:
+        """The four views, and their true distances."""
+        rng, plain_rng, views, ranges = self._rng, self._plain_rng, [], np.empty((4, view.COLUMNS), np.float32)
+        movers = [_beside(each, pose, self._scene.vehicle.hull, plain_rng) for each in self._scene.movers]
+        places, around = [place for place, _ in movers], np.concatenate([self._edges, *(each for _, each in movers)])
+        local = into_frame(around, pose, np.empty(around.shape, np.float32))
+        clips = zip(*(self._cameras.capture(each, places) for each in _approach(pose, frames, plain_rng)), strict=True)
+        for n, (clip, (x, y, z)) in enumerate(zip(clips, view.camera_positions(self.rig), strict=True)):
+            cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[n])
+            seen = [self._resamplers[n](self._lenses[n](frame)) for frame in clip]
+            if rng.random() < self._spoilt_share:
+                alike = [*(deepcopy(rng) for _ in seen[1:]), rng]
+                seen = [spoil(each, ranges[n], z, same) for each, same in zip(seen, alike, strict=True)]
+            views.append(np.concatenate(seen[::-1], axis=2))
+        return views, ranges
+
+
 def render(
     scenes: list[Scene],
     poses: list[list[Pose]],
@@ -148,32 +191,15 @@ def render(
     and cars about. A view's `frames` follow one another along its colours, the newest first.
     """
     rng, plain_rng = np.random.default_rng(seed), random.Random(seed)
-    views, mounting, ranges = [], [], []
+    views, mounting, ranges = list[Array](), list[tuple[float, bool]](), list[Array]()
     for plain, at in zip(scenes, poses, strict=True):
         scene = _cluttered(plain, at, plain_rng).seen_from(plain.start)
         if crowd_share and plain_rng.random() < crowd_share:
             scene = scene.model_copy(update={"movers": _crowd(plain_rng)})
-        wild, rig = plain_rng.random() < wild_share, surround_rig(plain.vehicle)
-        if plain_rng.random() < (0.6 if wild else 0.25):
-            rig = Rig(**{name: (_refitted if wild else _remounted)(camera, plain_rng) for name, camera in rig})
-        looks = WildLooks(scene, rng) if wild else Looks(scene, rng, most_patches)
-        today = _foul(plain_rng) if foul_share and not wild and plain_rng.random() < foul_share else weather
-        looks.gloss, lenses = today.gloss, [WeatheredLens(today, DEFAULT_SIZE, rng) for _ in rig.cameras]
-        cameras, edges = Cameras(scene.vehicle, rig, looks, rng), looks.edges
-        spoilt_share = 0.8 if wild else wild_share / 3
-        resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(rig.cameras)]
-        for pose in (relative(plain.start, each) for each in at):
-            movers = [_beside(each, pose, scene.vehicle.hull, plain_rng) for each in scene.movers]
-            places, around = [place for place, _ in movers], np.concatenate([edges, *(each for _, each in movers)])
-            local = into_frame(around, pose, np.empty(around.shape, np.float32))
-            clips = zip(*(cameras.capture(each, places) for each in _approach(pose, frames, plain_rng)), strict=True)
-            for n, (clip, (x, y, z)) in enumerate(zip(clips, view.camera_positions(rig), strict=True)):
-                mounting.append((z, n < 2))
-                ranges.append(np.empty(view.COLUMNS, np.float32))
-                cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[-1])
-                seen = [resamplers[n](lenses[n](frame)) for frame in clip]
-                if rng.random() < spoilt_share:
-                    alike = [*(deepcopy(rng) for _ in seen[1:]), rng]
-                    seen = [spoil(each, ranges[-1], z, same) for each, same in zip(seen, alike, strict=True)]
-                views.append(np.concatenate(seen[::-1], axis=2))
+        studio = Studio(scene, rng, plain_rng, most_patches, wild_share, foul_share, weather)
+        for pose in at:
+            seen, free = studio.look(relative(plain.start, pose), frames)
+            views.extend(seen)
+            ranges.extend(free)
+            mounting += [(z, n < 2) for n, (_, _, z) in enumerate(view.camera_positions(studio.rig))]
     return Samples(np.array(views), np.array(mounting, np.float32), np.array(ranges))

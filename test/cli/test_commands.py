@@ -51,3 +51,17 @@ def test_bad_input_gets_one_line(tmp_path, monkeypatch, capsys, arguments, said)
     assert main([*arguments, "--out", "out"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert said in line
+
+
+def test_policies_are_compared_side_by_side(tmp_path, open_lot, capsys):
+    (scene := tmp_path / "lot.json").write_text(open_lot(goal=(3, 0, 0)).model_dump_json())
+    command = ["compare", str(scene), "--out", str(tmp_path), "--policies", "copark", "parking_e2e"]
+    assert main([*command, "--e2e-model", "gone.onnx"]) == 2
+    assert not (tmp_path / "copark").exists()
+    assert main(command) == 0
+    said = capsys.readouterr().out
+    assert re.search(r"PSR, parked( +100.0% \(20.7% to 100.0%\) of 1){2}\n", said)
+    assert float(re.search(r"open-loop L2, metres +- +([\d.]+)", said)[1]) < 0.3
+    assert all(
+        (tmp_path / link).exists() for link in re.findall('<a href="(.*?)"', (tmp_path / "report.html").read_text())
+    )

@@ -107,3 +107,11 @@ def test_a_silent_lidar_stops_the_car():
     trial.run(2)
     assert next(tick.ms for tick in trial.log if tick.stopping) <= 210
     assert (trial.speed_mps, trial.status.reason) == (0, "the LiDAR /lidar/rear_right/points sends no current sweeps")
+
+
+def test_a_policy_that_answers_nan_stops_the_car():
+    trial = Trial(lot((9, 0, 0)), using("copark")).pick()
+    trial.until(lambda: trial.speed_mps > 0.5)
+    trial.host.components["policy"].pilot.decide = lambda _: Wish(0.0, math.nan)
+    trial.run(2)
+    assert (trial.speed_mps, trial.status.state, min(tick.speed_mps for tick in trial.log)) == (0, State.STOPPED, 0)

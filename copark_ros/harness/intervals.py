@@ -1,4 +1,4 @@
-"""95 % confidence intervals, as the benchmarks print them."""
+"""95 % confidence intervals, as text."""
 
 from collections.abc import Sequence
 
@@ -12,5 +12,7 @@ def rate(hits: int, runs: int) -> str:
 
 
 def mean(values: Sequence[float], digits: int = 3) -> str:
-    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    if len(values) < 2:
+        return f"{values[0]:.{digits}f}" if len(values) else "-"
+    half = stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / len(values) ** 0.5
     return f"{np.mean(values):.{digits}f} ± {half:.{digits}f}"
