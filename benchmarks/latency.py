@@ -1,6 +1,6 @@
 """Time from four 1280x720 frames to a CAN command on one core, over whole simulated manoeuvres.
 
-    python benchmarks/latency.py [MODEL]
+    python benchmarks/latency.py [name=parking_e2e] [model=FILE]
 
 Each sample is one lock-step tick in which frames arrive, so it covers every component but not DDS.
 """
@@ -8,14 +8,14 @@ Each sample is one lock-step tick in which frames arrive, so it covers every com
 import os
 import sys
 import time
-from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
 from copark_ros.core import topics
 from copark_ros.core.messages import Mail
-from copark_ros.core.settings import SHIPPED_MODEL, PolicySettings
+from copark_ros.core.settings import PolicySettings
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.sim.generator import KINDS, generate
 from copark_ros.stack.lockstep import LockStep
@@ -33,18 +33,16 @@ class Timed:
         return outputs
 
 
-def main() -> None:
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def measured(**policy: Any) -> str:
     cv2.setNumThreads(1)
-    model = Path(sys.argv[1]) if sys.argv[1:] else SHIPPED_MODEL
-    conditions = Conditions(image_size=(1280, 720), policy=PolicySettings(model=model))
-    samples_ms: list[float] = []
+    conditions, samples_ms = Conditions(image_size=(1280, 720), policy=PolicySettings(**policy)), list[float]()
     for index in range(len(KINDS)):
         scene = generate(0, index)
         run_scene(scene, Timed(LockStep(conditions.settings(scene)), samples_ms), conditions)
-    median, tail = np.percentile(samples_ms, [50, 99])
-    print(f"{len(samples_ms)} camera sets: median {median:.1f} ms, 99th percentile {tail:.1f} ms")
+    median, tail, worst = np.percentile(samples_ms, [50, 99, 100])
+    return f"Median {median:.1f} ms, 99th percentile {tail:.1f} ms, worst {worst:.1f} ms of {len(samples_ms)}"
 
 
 if __name__ == "__main__":
-    main()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    print(measured(**dict(each.split("=", 1) for each in sys.argv[1:])))

@@ -135,6 +135,7 @@ class Policy:
         columns = np.column_stack([x, y, np.zeros_like(x), np.where(obstacle, error, np.float32(np.inf))])
         if self._sight_topic == topics.VIEWS:
             feet = unseen_feet(columns, self._vehicle.hull)
+            feet = feet[~self._overlap.was_bare(transform(motion.pose, feet[:, :2]))] if len(feet) else feet
             self._shield.observe(np.concatenate([columns[obstacle > 0], feet]), motion.pose)
         self._shield.moving.look(sight.stamp_ns / SECOND, columns, motion.pose)
         self._listen(inputs, scanned)

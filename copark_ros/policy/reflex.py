@@ -8,10 +8,13 @@ from copark_ros.control.sweep import STANDING_MPS
 from copark_ros.core.geometry import Array, Pose
 from copark_ros.core.messages import NEVER_NS, SECOND, Cache, Motion, Views
 from copark_ros.core.settings import Settings
+from copark_ros.policy.cache_values import DISTANCE, SHIFTS
 from copark_ros.policy.eyes import Eyes
 from copark_ros.policy.interface import DECISION_S, MEMORY_SIZE
 from copark_ros.policy.network import Answer, RayNetwork
 from copark_ros.policy.pilot import Wish
+
+AFAR_M = 8.0
 
 
 class Reflex:
@@ -23,7 +26,7 @@ class Reflex:
     def forget(self) -> None:
         self._memory = self._next_memory = np.zeros(MEMORY_SIZE, np.float32)
         self._steer_share = self._speed_mps = 0.0
-        self._acted_s, self._setting_off = math.inf, False
+        self._acted_s, self._setting_off, self._shifts_before = math.inf, False, math.inf
 
     @property
     def wish(self) -> Wish:
@@ -46,7 +49,7 @@ class Reflex:
         state = {
             "target": target,
             "motion": (motion.speed_mps, steer_share, self._steer_share, way, blocked),
-            "cache": list(cache.values.values()),
+            "cache": self._as_trained(list(cache.values.values())),
             "memory": self._memory,
         }
         seen = (views, [motion.shift(each) for each in views.stamps_ns], points) if views else (points,)
@@ -54,6 +57,18 @@ class Reflex:
         if answer.is_finite:
             self._adopt(answer, motion)
         return answer
+
+    def _as_trained(self, values: list[float]) -> list[float]:
+        """In training, only a car in its slot has changed gear often, so one that is told that outside drives off.
+
+        The count starts anew after a move that was not the network's, and far from the goal.
+        """
+        if values[SHIFTS] < self._shifts_before or (
+            values[DISTANCE] > AFAR_M and values[SHIFTS] > self._shifts_before + 1
+        ):
+            self._shifts_before = values[SHIFTS]
+        values[SHIFTS] -= self._shifts_before
+        return values
 
     def _tell_time(self, stamp_ns: int, acting: bool) -> None:
         """The memory advances per stretch of action, as in training; shifting and turning the wheel do not count."""

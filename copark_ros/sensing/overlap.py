@@ -42,10 +42,10 @@ class Overlap:
         if explained.any():
             guesses, ways = guesses[explained], ways[explained]
             stretches = places[guesses, None] + (errors[guesses] * ways)[:, None] * STRETCH
-            found[guesses] = self._was_bare(transform(car, np.stack([stretches.real, stretches.imag], -1))).all(axis=1)
+            found[guesses] = self.was_bare(transform(car, np.stack([stretches.real, stretches.imag], -1))).all(axis=1)
         return found
 
-    def _was_bare(self, points: Array) -> Array:
+    def was_bare(self, points: Array) -> Array:
         """At the last near look that an end camera had at each point in odom."""
         places = points @ (1, 1j)
         bare = np.zeros(places.shape, bool)

@@ -21,8 +21,9 @@ def quantise(source: Path, typical: Samples, path: Path) -> None:
 
     graph = onnx.load(source).graph
     ones = {each.name: np.ones([n.dim_value for n in each.type.tensor_type.shape.dim], "f") for each in graph.input}
-    fours = (part.reshape(-1, 4, *part.shape[1:]) for part in typical[:2])
-    feeds = (ones | {"views": views, "cameras": np.tile(at[:, :1], 3)} for views, at in zip(*fours, strict=True))
+    fours = (part.reshape(-1, *ones["views"].shape[:-3], *part.shape[1:]) for part in typical[:2])
+    feeds = (ones | {"views": views, "cameras": np.tile(at[..., :1], 3)} for views, at in zip(*fours, strict=True))
+    weights = {node.name: node.input[1] for node in graph.node if node.op_type == "Conv"}
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         prepared, done = Path(scratch, "prepared.onnx"), Path(scratch, "done.onnx")
         quantization.quant_pre_process(source, prepared, skip_optimization=True, skip_symbolic_shape=True)
@@ -31,7 +32,7 @@ def quantise(source: Path, typical: Samples, path: Path) -> None:
             done,
             SimpleNamespace(get_next=partial(next, feeds, None)),
             op_types_to_quantize=["Conv", "Relu"],
-            nodes_to_exclude=[node.name for node in graph.node if node.op_type == "Conv"][-1:],
+            nodes_to_exclude=[node for node, name in weights.items() if "vision." not in name or ".head." in name],
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,

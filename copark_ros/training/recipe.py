@@ -55,7 +55,7 @@ from copark_ros.training.stages import (
 from copark_ros.training.stre import Stre
 from copark_ros.training.upsets import KINDS
 from copark_ros.training.vision import Vision
-from copark_ros.training.vision_data import POSES_PER_SCENE, wandering_poses
+from copark_ros.training.vision_data import POSES_PER_SCENE, Samples, wandering_poses
 
 log = logging.getLogger(__name__)
 
@@ -191,12 +191,15 @@ def retrain_driver(model: Path, stage: str, folder: Path, share: float, seed: in
     _ship(vision, driver, folder)
 
 
+def all_weathers(share: float, seed: int) -> Samples:
+    return shard(scaled(WEATHER, share, seed), -1, wandering_poses)
+
+
 def run_int8(model: Path, folder: Path, share: float, seed: int) -> None:
-    """The ranges of the eight bits are those met in all weathers."""
     begin(folder, share, seed, ())
     claim_start(folder, model.read_bytes() + b"int8", f"{model} with the stage int8")
     export(*single_framed(model, seed), folder / "floats.onnx")
-    quantise(folder / "floats.onnx", shard(scaled(WEATHER, share, seed), -1, wandering_poses), folder / MODEL_NAME)
+    quantise(folder / "floats.onnx", all_weathers(share, seed), folder / MODEL_NAME)
     log.info("wrote %s", folder / MODEL_NAME)
 
 

@@ -8,6 +8,7 @@ import torch
 from copark_ros.training import recipe
 from copark_ros.training.e2e.imitation import FROM_NOTHING, FROZEN, JOINT, Network, export, imitate, measure
 from copark_ros.training.e2e.lift import SIZES
+from copark_ros.training.int8 import quantise
 
 MODEL_NAME = "parking_e2e.onnx"
 
@@ -38,6 +39,8 @@ def run_imitation(
     network, stages = Network(size, vision), [FROM_NOTHING] if size.efficient_net else [FROZEN, JOINT]
     imitate(folder, network, teacher, [recipe.scaled(each, share, seed, own) for each in stages], recorded)
     export(network, folder / MODEL_NAME)
+    if not (size.efficient_net or recorded):  # the ranges of rendered views need not hold for a real car's
+        quantise(folder / MODEL_NAME, recipe.all_weathers(share, seed), folder / MODEL_NAME)
     lines = [f"Wrote {folder / MODEL_NAME}"]
     if recorded:
         found = ", ".join(f"{name} {each:.2f} m" for name, each in measure(network, recorded[1]).items())
