@@ -40,6 +40,7 @@ class Course:
         self.path: Path | None = None  # from the beginning of the present leg
         self.legs_driven, self._ending = 0, False
         self.complete = self.finished = False  # the path goes all the way; such a path has been driven
+        self.retreat_m = BACK_OFF_M  # how far it will next back off
         self.backing_m = 0.0  # how much of the first leg backs off
 
     @property
@@ -138,8 +139,10 @@ class Course:
         """
         self._note_bumps(situation)
         pose, (x, y, heading) = situation.motion.pose, relative(situation.goal, situation.motion.pose)
-        back_m, lock = -blocked_way * BACK_OFF_M, LOCK_SHARE * self._vehicle.lock_bend
+        back_m, lock = -blocked_way * self.retreat_m, LOCK_SHARE * self._vehicle.lock_bend
         arcs = [(math.tan(situation.motion.steer_rad) / self._vehicle.wheelbase_m, back_m), (0.0, back_m)]
+        if self.retreat_m > BACK_OFF_M:  # retracing has not helped
+            arcs.reverse()
         if math.hypot(x, y) < IN_SLOT_M:
             arcs = [(min(lock, max(-lock, -heading / back_m)), back_m), (0.0, -back_m), *arcs[::-1]]
         bumps = usable_edges(np.empty((0, 6)), self.bumps, self._vehicle.hull, pose, pose)
@@ -151,7 +154,7 @@ class Course:
         paths = [Path(pose, (arc,)) for arc in arcs]
         for field in fields:
             paths = [path if (free_m := free_travel(field, path)) is None else path.split(free_m)[0] for path in paths]
-        self._give_up(chosen := max(paths, key=lambda path: min(path.length_m, BACK_OFF_M / 2)))
+        self._give_up(chosen := max(paths, key=lambda path: min(path.length_m, self.retreat_m / 2)))
         self._unblocked_ns, self.backing_m = situation.now_ns, chosen.length_m
 
     def _note_bumps(self, situation: Situation) -> None:

@@ -9,12 +9,13 @@ from copark_ros.core.messages import NEVER_NS, SECOND, Motion, Views
 from copark_ros.core.models import open_model, part_of
 from copark_ros.core.settings import Settings
 from copark_ros.policy import interface, waypoints
-from copark_ros.policy.course import Course
-from copark_ros.policy.pilot import Situation, Wish
+from copark_ros.policy.course import BACK_OFF_M, Course
+from copark_ros.policy.pilot import Situation, Wish, to_go_m
 from copark_ros.sensing import view
 
 STAGE = "following waypoints"
 RENEW_M, COMMITTED_M, RENEW_NS, MOVED_GOAL_M = 0.25, 0.2, SECOND, 0.1
+RETREATS_M, GAIN_M = (BACK_OFF_M, 1.0, 1.8), 0.5
 
 
 def begin_step(motion: Motion, wheelbase_m: float, lock_bend: float) -> tuple[float, ...]:
@@ -57,8 +58,16 @@ class Imitator:
         self.forget()
 
     def forget(self) -> None:
-        self._course, self._hindrance = Course(self._settings, lambda: None), ""
+        self._course, self._hindrance = Course(self._settings, self._note_failure), ""
+        self._failures, self._failed_at_m, self._to_go_m = 0, math.inf, math.inf
         self._asked_ns, self._legs_driven, self._goal = NEVER_NS, 0, (0.0, 0.0, 0.0)
+
+    def _note_failure(self) -> None:
+        """From the same place the network would only give the same waypoints, so each retreat goes farther."""
+        if self._to_go_m < self._failed_at_m - GAIN_M:
+            self._failures, self._failed_at_m = 0, self._to_go_m
+        self._failures += 1
+        self._course.retreat_m = RETREATS_M[self._failures % len(RETREATS_M)]
 
     def _is_due(self, situation: Situation) -> bool:
         """The end of a leg is driven as it was decided, since second thoughts there would only shuffle the gears."""
@@ -71,7 +80,7 @@ class Imitator:
         return course.travelled_m > RENEW_M and course.leg_remaining_m > COMMITTED_M and not course.backing_m
 
     def decide(self, situation: Situation) -> Wish:
-        course = self._course
+        course, self._to_go_m = self._course, to_go_m(situation)
         if course.legs_driven != self._legs_driven:
             course.follow(None)
         if course.has_settled(situation):
