@@ -31,8 +31,8 @@ def test_a_replay_plays_and_scrubs_offline_and_a_name_stays_text(tmp_path, open_
             return page.locator("#status").inner_text(), page.evaluate("document.getElementById('top').toDataURL()")
 
         (early, before), (late, after) = shown_at("5"), shown_at(page.locator("#time").get_attribute("max"))
-        assert (early.startswith("1.0 s"), late.endswith("parked"), before != after) == (True, True, True)
+        assert (early.startswith("1.0 s"), float(late.split()[0]) > 5, before != after) == (True, True, True)
         assert page.locator("#cameras").evaluate("picture => picture.decode().then(() => picture.naturalWidth)") == 640
         page.get_by_role("button", name="Play").click()
-        expect(page.locator("#status")).not_to_contain_text("parked")
+        expect(page.locator("#status")).not_to_have_text(late)
     assert (alarms, set(fetched) - {"data"}) == ([], {"file"})

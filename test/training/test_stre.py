@@ -32,10 +32,14 @@ def test_a_deformable_tap_reads_between_columns():
 
 
 def test_the_graph_that_takes_a_frame_at_a_time_answers_as_the_network_does_on_five(tmp_path, settings, monkeypatch):
-    monkeypatch.setitem(stages.VISION_ALONE, "weather", replace(stages.WEATHER, batch=4, rate=0.2))
+    torch.manual_seed(0)
+    monkeypatch.setitem(stages.VISION_ALONE, "weather", replace(stages.WEATHER, batch=4, rate=0.5))
     assert main(["train", "weather", "--encoder", "stre", "--share", "0.0003", "--out", str(tmp_path)]) == 0
     settings = settings.model_copy(update={"policy": PolicySettings(model=tmp_path / "copark.onnx")})
-    clips = seeing.shard(seeing.SeeingSettings(shard_scenes=1, frames=5), 0, vision_data.wandering_poses).views[:4]
+    clips = seeing.shard(seeing.SeeingSettings(shard_scenes=1, frames=5), 0, vision_data.wandering_poses).views
+    clips = max(
+        np.split(clips, len(clips) // 4), key=lambda four: np.std(four[..., :3] * 1.0 - four[..., -3:])
+    )  # moving
     network, cameras = Network(settings), view.camera_positions(settings.cameras)
     for n, frame in enumerate(np.split(clips, 5, axis=3)[::-1]):
         for more_ms in (0, 33, 66)[: 1 if n == 4 else 3]:  # faster cameras change nothing
