@@ -29,10 +29,8 @@ def _spaced(path: Path) -> Array:
 def differences(one: Array, other: Array) -> tuple[float, float, float]:
     """Between equally many points, in metres: the mean distance of each pair, the Hausdorff distance, and the
     distance between the sizes of their lowest Fourier descriptors."""
-    apart, lowest = (
-        np.abs(one[:, None] - other),
-        np.argsort(np.abs(np.fft.fftfreq(len(one))), stable=True)[:DESCRIPTORS],
-    )
+    apart = np.abs(one[:, None] - other)
+    lowest = np.argsort(np.abs(np.fft.fftfreq(len(one))), kind="stable")[:DESCRIPTORS]
     sizes = np.abs(np.fft.fft([one, other], norm="forward"))[:, lowest]
     hausdorff = max(apart.min(axis=0).max(), apart.min(axis=1).max())
     return float(apart.diagonal().mean()), float(hausdorff), float(np.linalg.norm(sizes[0] - sizes[1]))

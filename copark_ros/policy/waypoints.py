@@ -14,8 +14,6 @@ from copark_ros.planning.path import Path
 STRIDE_M, TWITCH_M = 0.6, 0.04
 # What the decoder is told for each token: the pose that it begins from, the token before, and at first the speed.
 STEP_SIZE = 7
-# What it answers: logits for reverse, the end and forward; then a length and a curvature for reverse, and for forward.
-ANSWER_SIZE = 7
 
 
 def begin_step(way: float, bend_share: float, speed_mps: float) -> tuple[float, ...]:
@@ -56,7 +54,8 @@ def tokenised(
 def unrolled(decode: Callable[[Array], Array], begins: Array, lock_bends: Array, count: int) -> Array:
     """Tokens for several cars, one at a time. `decode` answers the last of each car's steps so far.
 
-    The first is never the end: whether the car has arrived is for the arrival rule to say.
+    An answer is logits for reverse, the end and forward; then a length and a curvature for reverse, and for forward.
+    The first token is never the end: whether the car has arrived is for the arrival rule to say.
     """
     cars = np.arange(len(begins))
     steps, tokens = np.zeros((len(cars), count + 1, STEP_SIZE), np.float32), np.zeros((len(cars), count, 3), np.float32)

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import replace
+from itertools import groupby
 
+import numpy as np
 import pytest
 
 from copark_ros.core import topics
@@ -11,8 +13,10 @@ from copark_ros.core.messages import Click, Request, State
 from copark_ros.core.settings import PolicySettings
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import score, summarise
+from copark_ros.policy.imitator import Waypointer
 from copark_ros.policy.pilot import Wish
 from copark_ros.policy.reflex import Reflex
+from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Mover, Obstacle
 from copark_ros.stack.lockstep import LockStep
 from support.shapes import clearance, kerbside
@@ -115,3 +119,24 @@ def test_a_policy_that_answers_nan_stops_the_car():
     trial.host.components["policy"].pilot.decide = lambda _: Wish(0.0, math.nan)
     trial.run(2)
     assert (trial.speed_mps, trial.status.state, min(tick.speed_mps for tick in trial.log)) == (0, State.STOPPED, 0)
+
+
+def test_parking_e2e_shows_its_waypoints_before_arming_and_parks_through_gear_changes():
+    scene = (whole := generate(77, 4)).seen_from(whole.start)
+    trial = Trial(scene, using("parking_e2e", "camera")).pick()
+    trial.until(lambda: trial.status.state == State.READY)
+    assert any(route.arcs for mail in trial.heard for route in mail.get(topics.COURSE, ()))
+    trial.heard = None
+    trial.until(lambda: trial.status.state == State.PARKED, seconds=80)
+    speeds = [tick.speed_mps for tick in trial.log]
+    assert (min(speeds) < -0.3, max(speeds) > 0.3, math.dist(trial.car.pose[:2], scene.goal[:2]) < 0.2) == (True,) * 3
+
+
+def test_parking_e2e_retreats_farther_each_time_that_it_is_held_in_one_place(monkeypatch):
+    monkeypatch.setattr(Waypointer, "tokens", lambda *_: np.array([(1, 0.6, 0)] * 8))
+    wall = Obstacle(kind="wall", points=[(4.5, -9), (4.5, 9)], closed=False)
+    trial, xs = Trial(lot((0, 8, 0), obstacles=[wall]), using("parking_e2e", "camera")).pick(), []
+    trial.heard = None
+    trial.until(lambda: xs.append(trial.car.pose[0]) or max(xs) - xs[-1] > 0.8, seconds=30)
+    turns = [x for x, _ in groupby(round(max(xs[: n + 1]) - xs[n], 1) >= 0.2 for n in range(0, len(xs), 10))]
+    assert turns == [False, True, False, True]
