@@ -9,15 +9,14 @@ from copark_ros.core.files import InputError
 from copark_ros.replay.session import find_bags
 from copark_ros.training import seeing
 from copark_ros.training.bag_labels import labelled_views
-from copark_ros.training.lessons import HELD_BACK, study
+from copark_ros.training.lessons import HELD_BACK, HELD_BACK_EVERY, OWN_PER_RENDERED, joined, study
 from copark_ros.training.seeing import SeeingSettings
 from copark_ros.training.vision import Vision
 from copark_ros.training.vision_data import Samples, wandering_poses
 
 log = logging.getLogger(__name__)
 
-HELD_BACK_EVERY, MOST_VIEWS = 5, 60_000
-OWN_PER_RENDERED = 1.5  # the rendered views keep it from forgetting what the bags do not show
+MOST_VIEWS = 60_000
 
 
 def read_bags(folder: Path, model: Path) -> tuple[Samples, Samples, list[Path]]:
@@ -41,11 +40,7 @@ def read_bags(folder: Path, model: Path) -> tuple[Samples, Samples, list[Path]]:
         )
     held_back = list(bags)[1::HELD_BACK_EVERY]
     kept, held = ([bags[path] for path in bags if (path in held_back) == side] for side in (False, True))
-    return _joined(kept), _joined(held), held_back
-
-
-def _joined(parts: list[Samples]) -> Samples:
-    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+    return joined(kept), joined(held), held_back
 
 
 def fine_tune(checkpoint: Path, vision: Vision, settings: SeeingSettings, own: Samples, held_back: Samples) -> None:
@@ -55,6 +50,6 @@ def fine_tune(checkpoint: Path, vision: Vision, settings: SeeingSettings, own: S
         rendered = seeing.shard(settings, number, wandering_poses)
         rng = np.random.default_rng((settings.seed, number))
         picks = rng.integers(len(own.views), size=round(OWN_PER_RENDERED * len(rendered.views)))
-        return _joined([rendered, Samples(*(part[picks] for part in own))])
+        return joined([rendered, Samples(*(part[picks] for part in own))])
 
     study(checkpoint, vision, settings, shard, seeing.loss, seeing.measure)

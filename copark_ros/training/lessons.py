@@ -19,6 +19,8 @@ from copark_ros.training import learning
 from copark_ros.training.curves import Curves
 
 HELD_BACK = -1  # the number of the shard that is never trained on
+HELD_BACK_EVERY = 5  # of a user's bags or manoeuvres
+OWN_PER_RENDERED = 1.5  # the rendered samples keep a network from forgetting what the bags do not show
 MOST_HEAD_START, SAVE_EVERY_S = 30, 60
 # One renderer keeps up with a processor, and a GPU needs every other core.
 RENDERERS = min(1 if learning.DEVICE == "cpu" else 32, len(os.sched_getaffinity(0)) - 1)
@@ -36,6 +38,11 @@ class Lessons:
     steps_per_shard: int = 125
     seed: int = 0
     own_scenes: tuple[Scene, ...] = ()
+
+
+def joined[Shard: tuple](parts: Sequence[Shard]) -> Shard:
+    """Named tuples of arrays, one below the other."""
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class _Shards(Dataset):

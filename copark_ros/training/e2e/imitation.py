@@ -15,16 +15,16 @@ from copark_ros.training import learning
 from copark_ros.training.driver import Driver
 from copark_ros.training.e2e.decoder import Decoder
 from copark_ros.training.e2e.lift import Lift, Size, efficient_net, in_bytes, mounting_of
-from copark_ros.training.e2e.moments import Moments, joined
+from copark_ros.training.e2e.moments import Moments
 from copark_ros.training.e2e.teaching import demonstrations
 from copark_ros.training.export import write
-from copark_ros.training.lessons import HELD_BACK, Lessons, study
+from copark_ros.training.lessons import HELD_BACK, OWN_PER_RENDERED, Lessons, joined, study
 from copark_ros.training.ppo import training_scene
 from copark_ros.training.seeing import depth_loss
 from copark_ros.training.vision import Vision
 
 STUDENT_SHARES = (0.0, 0.75)  # of the scenes: at first, and from a third of the way on
-OWN_PER_SIMULATED, AT_ONCE = 1.5, 32
+AT_ONCE = 32
 
 FROZEN = Lessons("waypoints", 8000, 64, 2.5e-3, 0.02, shard_scenes=16, pool_shards=90, steps_per_shard=65)
 JOINT = Lessons("end-to-end", 200, 12, 3e-5, 0.1, shard_scenes=8, pool_shards=20, steps_per_shard=50)
@@ -118,7 +118,7 @@ class _Supply:
         simulated = demonstrations(scenes, name, self.teacher, self.network.eval().lift, student, share, self.lifted)
         if not self.own:
             return simulated
-        own = self._own(self.own[number == HELD_BACK], round(OWN_PER_SIMULATED * len(simulated.goal)), number)
+        own = self._own(self.own[number == HELD_BACK], round(OWN_PER_RENDERED * len(simulated.goal)), number)
         return own if number == HELD_BACK else joined([simulated, own])
 
 

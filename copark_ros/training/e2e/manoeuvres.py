@@ -19,13 +19,14 @@ from copark_ros.policy.imitator import begin_step
 from copark_ros.replay.session import bags_at
 from copark_ros.sensing import view
 from copark_ros.training.bag_labels import replayed, sights
-from copark_ros.training.e2e.moments import Moments, joined
+from copark_ros.training.e2e.moments import Moments
+from copark_ros.training.lessons import HELD_BACK_EVERY, joined
 
 log = logging.getLogger(__name__)
 
 WITHIN_M, FASTEST_MPS, SHORTEST_M = 12.0, 3.0, 2.0
 LEFT_NS, GAP_NS = 20 * SECOND, SECOND  # a car that stands this long has been left, in whatever gear
-EVERY_M, MOST_KEPT, MOST_MOMENTS, HELD_BACK_EVERY = 0.15, 500, 30_000, 5
+EVERY_M, MOST_KEPT, MOST_MOMENTS = 0.15, 500, 30_000
 
 Sight = tuple[Motion, Any]
 

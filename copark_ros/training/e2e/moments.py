@@ -1,9 +1,6 @@
 """What a demonstration teaches at one moment."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
-
-import numpy as np
 
 from copark_ros.core.geometry import Array
 
@@ -18,7 +15,3 @@ class Moments(NamedTuple):
     goal: Array
     steps: Array
     tokens: Array
-
-
-def joined(parts: Iterable[Moments]) -> Moments:
-    return Moments(*map(np.concatenate, zip(*parts, strict=True)))

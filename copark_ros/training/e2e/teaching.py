@@ -19,8 +19,9 @@ from copark_ros.training.driver import Driver
 from copark_ros.training.driving_env import DrivingEnv, seed_kernels, wander
 from copark_ros.training.e2e.decoder import Decoder
 from copark_ros.training.e2e.lift import Lift, in_bytes
-from copark_ros.training.e2e.moments import Moments, joined
+from copark_ros.training.e2e.moments import Moments
 from copark_ros.training.game import Observer
+from copark_ros.training.lessons import joined
 from copark_ros.training.rewards import PARKED, RUNNING
 from copark_ros.training.vision_data import Studio
 
