@@ -17,7 +17,6 @@ from copark_ros.core.files import InputError
 from copark_ros.core.settings import PolicySettings
 from copark_ros.harness import report
 from copark_ros.harness.film import Film
-from copark_ros.harness.metrics import closed_loop
 from copark_ros.harness.open_loop import Onlooker, Pair, mean_differences
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.harness.score import Score, score
@@ -82,6 +81,8 @@ def evaluate(
     scenes: dict[str, Scene], out: Path, conditions: Conditions, jobs: int, recording: Any = None
 ) -> Evaluation:
     """`recording` makes a context from settings and a bag's path, which gives a witness for `LockStep`."""
+    from copark_ros.harness.metrics import closed_loop  # SciPy's statistics would slow every worker's start
+
     check_models(conditions.policy)
     conditions.settings(next(iter(scenes.values())))  # a bad kit gets its one line before any work
     if (afar := cluster()) and recording:
