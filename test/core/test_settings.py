@@ -43,7 +43,7 @@ def test_the_example_shows_the_defaults(settings):
         ("# arm_button: 0", "arm_button: 0\n  dead_man_button: 0", "joystick: one button has two jobs"),
         ("# dead_man_button", "deadman_button", "did you mean dead_man_button?"),
         ("# model: run/copark.onnx", "model: gone.onnx", "policy.model: there is no file"),
-        ("name: auto", "name: planer", "policy.name: should be one of auto, copark, planner"),
+        ("name: auto", "name: planer", "policy.name: should be one of auto, copark, planner, hybrid, parking_e2e"),
         ("sensors: camera", "sensors: lidar", "policy.sensors is lidar, but none is listed"),
         (
             "# - {topic: /scan_rear, kind: scan, position_m: [-0.95, -0.95, 0.3]",
