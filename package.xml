@@ -41,8 +41,9 @@
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>python3-zstandard</exec_depend>
 
-  <!-- rosdep has no keys for mcap, onnx and zstandard; install them with pip. -->
+  <!-- rosdep has no keys for mcap and onnx; install them with pip. -->
 
   <test_depend>python3-pytest</test_depend>
 
