@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from copark_ros.core.geometry import Array, Hull, Pose, along_arc, compose, rectangle, relative
+from copark_ros.core.geometry import Array, Hull, Pose, along_arc, compose, inverse, rectangle, relative, transform
 from copark_ros.core.vehicle import Camera, Rig, surround_rig
 from copark_ros.policy.interface import FRAME_S, body
 from copark_ros.sensing import view
@@ -16,13 +16,14 @@ from copark_ros.sensing.resample import Resampler
 from copark_ros.sim.cameras import DEFAULT_SIZE, Cameras, lens_of
 from copark_ros.sim.looks import Looks
 from copark_ros.sim.measure import cast, clearance_at, into_frame
-from copark_ros.sim.scene import Mover, Obstacle, Scene, edges_of
+from copark_ros.sim.scene import POST_M, Mover, Obstacle, Scene, edges_of
 from copark_ros.sim.weather import Weather, WeatheredLens
 from copark_ros.sim.wild_looks import WildLooks
 from copark_ros.training.driving_env import seed_kernels, wander
 from copark_ros.training.spoiling import spoil
 
 POSES_PER_SCENE = 6
+THIN_M = 0.25
 FAIR = Weather()
 
 
@@ -32,6 +33,7 @@ class Samples(NamedTuple):
     ranges: Array
 
 
+Thing = tuple[str, tuple[float, float], float]  # kind, length and width, height
 PoseSource = Callable[[list[Scene], int], list[list[Pose]]]
 
 
@@ -47,30 +49,34 @@ def wandering_poses(scenes: list[Scene], seed: int) -> list[list[Pose]]:
     return poses
 
 
+def _oddment(rng: random.Random) -> Thing:
+    return rng.choice(
+        [
+            ("unknown", (rng.uniform(0.1, 1.2), rng.uniform(0.1, 0.8)), rng.uniform(0.2, 1.9)),
+            ("cone", (0.3, 0.3), rng.uniform(0.4, 0.9)),
+            ("pillar", (0.5, 0.6), 2.6),
+            ("kerb", (rng.uniform(1, 6), rng.uniform(0.15, 1.5)), rng.uniform(0.1, 0.2)),
+            ("wall", (rng.uniform(1, 5), 0.02), rng.uniform(0.8, 2.5)),
+        ]
+    )
+
+
+def _post(rng: random.Random) -> Thing:
+    """Many are lower than the cameras. Those have ground above them in the picture, as a painted line has."""
+    side_m = rng.choice([POST_M, POST_M, 0.07, 0.1, 0.16])
+    return "unknown", (side_m, side_m), 0.3 + 1.6 * rng.random() ** 2
+
+
 def _cluttered(scene: Scene, poses: list[Pose], rng: random.Random) -> Scene:
     """Add things beside the car, since generated scenes seldom put a small or odd one within reach."""
-    extra = []
-    for _ in range(rng.choice([0, 0, 2, 4, 8])):
-        x, y, _yaw = rng.choice(poses)
-        kind, length, width, height = rng.choice(
-            [
-                ("unknown", 0.05, 0.05, rng.uniform(0.6, 2)),
-                ("unknown", rng.uniform(0.1, 1.2), rng.uniform(0.1, 0.8), rng.uniform(0.2, 1.9)),
-                ("cone", 0.3, 0.3, rng.uniform(0.4, 0.9)),
-                ("pillar", 0.5, 0.6, 2.6),
-                ("kerb", rng.uniform(1, 6), rng.uniform(0.15, 1.5), rng.uniform(0.1, 0.2)),
-                ("wall", rng.uniform(1, 5), 0.02, rng.uniform(0.8, 2.5)),
-            ]
-        )
-        at = (x + rng.uniform(-5, 5), y + rng.uniform(-5, 5), rng.uniform(0, math.tau))
-        points = rectangle(at, (0, length / 2, width / 2)).tolist()
-        thing = Obstacle.model_validate({"kind": kind, "points": points, "height_m": height})
-        edges, (centre, half_length, half_width) = (
-            scene.model_copy(update={"obstacles": [thing]}).edges(),
-            scene.vehicle.hull,
-        )
-        if all(clearance_at(edges, pose, (centre, half_length, half_width), 1.0) > 0.04 for pose in poses):
-            extra.append(thing)
+    things = [_oddment(rng) for _ in range(rng.choice([0, 0, 2, 4, 8]))]
+    things += [_post(rng) for _ in range(rng.choice([0, 0, 8, 16, 24]))]
+    extra, hull = [], scene.vehicle.hull
+    for kind, size_m, height_m in things:
+        place, edges = _beside(size_m, rng.choice(poses), hull, rng)
+        if all(clearance_at(edges, pose, hull, 1.0) > 0.04 for pose in poses):
+            points = rectangle(place, (0, size_m[0] / 2, size_m[1] / 2)).tolist()
+            extra.append(Obstacle.model_validate({"kind": kind, "points": points, "height_m": height_m}))
     return scene.model_copy(update={"obstacles": scene.obstacles + extra})
 
 
@@ -86,13 +92,13 @@ def _crowd(rng: random.Random) -> list[Mover]:
     ]
 
 
-def _beside(mover: Mover, car: Pose, hull: Hull, rng: random.Random) -> tuple[Pose, Array]:
-    """A place that is mostly near the car, and the mover's edges there."""
+def _beside(size_m: tuple[float, float], car: Pose, hull: Hull, rng: random.Random) -> tuple[Pose, Array]:
+    """A place that is mostly near the car, and the thing's edges there."""
     while True:
-        reach_m = max(mover.size_m) + 4 * rng.random() ** 1.5
+        reach_m = max(size_m) + 4 * rng.random() ** 1.5
         x, y = (rng.uniform(-1, 1) * (half_m + reach_m) for half_m in hull[1:])
         pose = compose(car, (hull[0] + x, y, rng.uniform(0, math.tau)))
-        edges = edges_of(rectangle(pose, (0, mover.size_m[0] / 2, mover.size_m[1] / 2)), closed=True)
+        edges = edges_of(rectangle(pose, (0, size_m[0] / 2, size_m[1] / 2)), closed=True)
         if max(abs(x) - hull[1], abs(y) - hull[2]) > 0 and clearance_at(edges, car, hull, 1.0) > 0.03:
             return pose, edges
 
@@ -131,6 +137,13 @@ def _approach(pose: Pose, frames: int, rng: random.Random) -> list[Pose]:
     return [along_arc(pose, bend, n * step_m) for n in reversed(range(frames))]
 
 
+def _mark_posts(posts: Array, ranges: Array) -> None:
+    """A post that stands between two columns shows in the picture all the same, so the nearer column ends on it."""
+    ahead, left = posts[posts[:, 0] > 0].T
+    columns = np.abs(np.arctan2(left, ahead)[:, None] - view.AZIMUTHS_RAD).argmin(axis=1)
+    np.minimum.at(ranges, columns, np.hypot(ahead, left) - POST_M / 2)
+
+
 class Studio:
     """One scene, with a look, a rig and weather that are drawn as `render` says."""
 
@@ -154,18 +167,21 @@ class Studio:
         today = _foul(plain_rng) if foul_share and not wild and plain_rng.random() < foul_share else weather
         looks.gloss, self._lenses = today.gloss, [WeatheredLens(today, DEFAULT_SIZE, rng) for _ in self.rig.cameras]
         self._cameras, self._edges = Cameras(scene.vehicle, self.rig, looks, rng), looks.edges
+        corners = (each.outline[0] for each in scene.obstacles)
+        self._posts = np.reshape([each.mean(0) for each in corners if np.ptp(each, axis=0).max() < THIN_M], (-1, 2))
         self._spoilt_share = 0.8 if wild else wild_share / 3
         self._resamplers = [Resampler(n, camera, lens_of(camera)) for n, camera in enumerate(self.rig.cameras)]
 
     def look(self, pose: Pose, frames: int = 1) -> tuple[list[Array], Array]:
         """The four views, and their true distances."""
         rng, plain_rng, views, ranges = self._rng, self._plain_rng, [], np.empty((4, view.COLUMNS), np.float32)
-        movers = [_beside(each, pose, self._scene.vehicle.hull, plain_rng) for each in self._scene.movers]
+        movers = [_beside(each.size_m, pose, self._scene.vehicle.hull, plain_rng) for each in self._scene.movers]
         places, around = [place for place, _ in movers], np.concatenate([self._edges, *(each for _, each in movers)])
         local = into_frame(around, pose, np.empty(around.shape, np.float32))
         clips = zip(*(self._cameras.capture(each, places) for each in _approach(pose, frames, plain_rng)), strict=True)
         for n, (clip, (x, y, z)) in enumerate(zip(clips, view.camera_positions(self.rig), strict=True)):
             cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[n])
+            _mark_posts(transform(inverse(compose(pose, (x, y, view.FACING_RAD[n]))), self._posts), ranges[n])
             seen = [self._resamplers[n](self._lenses[n](frame)) for frame in clip]
             if rng.random() < self._spoilt_share:
                 alike = [*(deepcopy(rng) for _ in seen[1:]), rng]
