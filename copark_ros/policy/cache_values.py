@@ -44,7 +44,9 @@ def refresh(cache: Array, goal_from_base: Pose, speed_mps: float, steer_rad: flo
     now = int(cache[CLOCK_S] / PEAK_S)
     slot = PEAKS + now % PEAK_COUNT
     cache[slot] = max(abs(lateral), cache[slot] if now == earlier else 0.0)
-    cache[PEAK_LATERAL] = cache[PEAKS:].max()
+    cache[PEAK_LATERAL] = 0.0
+    for each in range(PEAKS, SIZE):
+        cache[PEAK_LATERAL] = max(cache[PEAK_LATERAL], cache[each])
 
     if gear in (DRIVE, REVERSE) and gear != cache[DIRECTION]:
         cache[SHIFTS] += abs(cache[DIRECTION])

@@ -34,7 +34,7 @@ class Plant(NamedTuple):
     stray_rad: float = 0.0  # added to the road wheel angle
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy", inline="always")
 def actuate(
     state: Array, plant: Plant, steer_rad: float, throttle: float, brake: float, gear: int, dt_s: float
 ) -> tuple[float, float]:
@@ -61,22 +61,23 @@ def actuate(
     return push, PAWL_MPS2 if state[GEAR] == PARK else ROLLING_MPS2 + plant.pedal_gain * BRAKE_MPS2 * state[BRAKE]
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy", forceinline=True)
 def advance(
     state: Array, plant: Plant, steer_rad: float, throttle: float, brake: float, gear: int, dt_s: float
 ) -> None:
     """Move `state` on by one step."""
     push, hold = actuate(state, plant, steer_rad, throttle, brake, gear, dt_s)
     speed, grip = state[SPEED], plant.friction * GRAVITY_MPS2
-    state[PITCH] = plant.slope_rad * math.cos(state[YAW] - plant.downhill_rad)
+    state[PITCH] = plant.slope_rad * math.cos(state[YAW] - plant.downhill_rad) if plant.slope_rad else 0.0
     push, hold = GRAVITY_MPS2 * math.sin(state[PITCH]) + min(grip, max(-grip, push)), min(grip, hold)
     free = speed + push * dt_s
     state[SPEED] = math.copysign(max(0.0, abs(free) - hold * dt_s), free)
     state[ACCEL] = (state[SPEED] - speed) / dt_s
 
-    travel = (speed + state[SPEED]) / 2 * dt_s
-    turn = travel * math.tan(plant.steer_gain * state[STEER] + plant.stray_rad) / plant.wheelbase_m
-    state[X] += travel * math.cos(state[YAW] + turn / 2)
-    state[Y] += travel * math.sin(state[YAW] + turn / 2)
-    state[YAW] += turn
+    travel, turn = (speed + state[SPEED]) / 2 * dt_s, 0.0
+    if travel:
+        turn = travel * math.tan(plant.steer_gain * state[STEER] + plant.stray_rad) / plant.wheelbase_m
+        state[X] += travel * math.cos(state[YAW] + turn / 2)
+        state[Y] += travel * math.sin(state[YAW] + turn / 2)
+        state[YAW] += turn
     state[YAW_RATE] = turn / dt_s

@@ -19,7 +19,6 @@ from copark_ros.core.messages import SECOND
 from copark_ros.core.vehicle import DRIVE, PARK, REVERSE
 from copark_ros.policy import cache_values as cv
 from copark_ros.policy.interface import DECISION_S
-from copark_ros.sensing.view import COLUMNS
 from copark_ros.sim import dynamics as dyn
 from copark_ros.sim.measure import clearance, into_frame
 from copark_ros.training import mishaps
@@ -133,7 +132,7 @@ def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: flo
     )
 
 
-@njit(fastmath=True)
+@njit(fastmath=True, error_model="numpy")
 def _drive(b: Batch, n: int, edges: Array, car: Array, share_of_lock: float, wanted_mps: float, slack: float) -> int:
     """Carry out one decision. Returns PARKED, CONTACT with a mover, or RUNNING."""
     episode, state, cache, queue = b.episode[n], b.state[n], b.cache[n], b.steer_queue[n]
@@ -215,7 +214,7 @@ def _step(
 ) -> None:
     scratch, work = (
         np.empty((np.diff(scenes.first_edge).max() + 4 * up.MOST_MOVERS, 4), f32),
-        np.empty((5, COLUMNS), f32),
+        np.empty((4, POINTS), f32),
     )
     for n in range(len(actions)):
         episode, state = b.episode[n], b.state[n]

@@ -1,12 +1,12 @@
 """What a car in training sees: true distances, spoilt as the vision network spoils them."""
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 from scipy.ndimage import gaussian_filter1d
 
 from copark_ros.core import geometry
 from copark_ros.core.geometry import FRONT_RAYS, RAY_RANGE_M, REAR_RAYS, Array, Hull
+from copark_ros.core.kernels import lean_part
 from copark_ros.policy import cache_values as cv
 from copark_ros.sensing import view
 from copark_ros.sensing.view import COLUMN_COS, COLUMN_SIN, COLUMNS, RANGE_M
@@ -39,22 +39,22 @@ def noise_table(seed: int) -> Array:
     return (smooth / smooth.std() + 0.25 * rng.standard_normal(NOISE_SAMPLES)).astype(f32)
 
 
-@njit(fastmath=True, error_model="numpy")
+@lean_part
 def sense(
     b: Batch, n: int, cameras: Array, local: Array, hull: Hull, noise: Array, sight: Array, change: float, work: Array
 ) -> None:
     """Cast the cameras' columns, spoil them as the vision network does, and reduce them to rays round the hull.
 
-    `change` is the chance that a camera's errors are drawn anew.
+    `change` is the chance that a camera's errors are drawn anew. Each loop does one thing, so that it is vectorised.
     """
-    episode, rays, xs, ys = b.episode[n], b.rays[n], b.points[n, 0], b.points[n, 1]
-    ranges, x, y, ray, distance = work[0], work[1], work[2], work[3], work[4]
+    episode, rays, xs, ys, errors = b.episode[n], b.rays[n], b.points[n, 0], b.points[n, 1], b.points[n, 2]
+    ranges, x, y, expected = work[0, :COLUMNS], work[1], work[2], work[3]
     centre, half_length, half_width = f32(hull[0]), f32(hull[1]), f32(hull[2])
-    seeing = sight[0].copy()
+    worse, phantoms = sight[0, SPREAD], sight[0, PHANTOMS]
     for kind in range(up.FIRST_SENSOR, up.FRICTION):
-        seeing += b.upsets[n, kind] * (sight[kind] - sight[0])
-    level, count = f32(episode[NOISE] * seeing[SPREAD]), 0
-    rays[:] = RAY_RANGE_M
+        worse += b.upsets[n, kind] * (sight[kind, SPREAD] - sight[0, SPREAD])
+        phantoms += b.upsets[n, kind] * (sight[kind, PHANTOMS] - sight[0, PHANTOMS])
+    level, count = f32(episode[NOISE] * worse), np.uint64(0)  # an unsigned index needs no check for wrapping round
     for c in range(4):
         cos, sin = COLUMN_COS[c], COLUMN_SIN[c]
         camera_x, camera_y, height = cameras[c, 0], cameras[c, 1], cameras[c, 2]
@@ -65,7 +65,7 @@ def sense(
             error[LENGTH] = np.random.randint(1, 6) * (np.random.random() < 0.03 * level)
             error[FACTOR] = np.random.uniform(0.65, 1.4)
             error[PHANTOM_M] = 2 * RANGE_M
-            if seeing[PHANTOMS] and np.random.random() < seeing[PHANTOMS]:
+            if phantoms and np.random.random() < phantoms:
                 error[LENGTH], error[FACTOR], error[PHANTOM_M] = np.random.randint(1, 6), 1, np.random.uniform(0.3, 1.5)
         for k in range(int(error[FIRST]), min(COLUMNS, int(error[FIRST] + error[LENGTH]))):
             ranges[k] = min(error[PHANTOM_M], ranges[k] * error[FACTOR])
@@ -79,13 +79,17 @@ def sense(
         for k in range(COLUMNS):
             x[k], y[k] = camera_x + ranges[k] * cos[k], camera_y + ranges[k] * sin[k]
         for k in range(COLUMNS):
-            ray[k], distance[k] = geometry.hull_ray(x[k], y[k], centre, half_length, half_width)
+            counts = view.is_obstacle(ranges[k], x[k], c < 2, centre, half_length)
+            expected[k] = f32(counts) * (f32(0.01) + f32(0.012) * ranges[k]) * (level + abs(fresh[k]))
         for k in range(COLUMNS):
-            if view.is_obstacle(ranges[k], x[k], c < 2, centre, half_length):
-                rays[int(ray[k])] = min(rays[int(ray[k])], distance[k])
-                xs[count], ys[count] = x[k], y[k]
-                b.points[n, 2, count] = (0.01 + 0.012 * ranges[k]) * (level + abs(fresh[k]))  # the error it expects
-                count += 1
+            xs[count], ys[count], errors[count] = x[k], y[k], expected[k]
+            count += np.uint64(expected[k] > 0)
+    ray, distance = work[1], work[2]
+    for i in range(count):
+        ray[i], distance[i] = geometry.hull_ray(xs[i], ys[i], centre, half_length, half_width)
+    rays[:] = RAY_RANGE_M
+    for i in range(count):
+        rays[np.uint32(ray[i])] = min(rays[np.uint32(ray[i])], distance[i])
     b.point_count[n] = count
     cache, state = b.cache[n], b.state[n]
     cache[cv.REAR_M] = cache[cv.FRONT_M] = RAY_RANGE_M

@@ -210,6 +210,11 @@ def measures(ended: Array) -> dict[str, float]:
     return shares | dict(zip(("seconds", "gear changes", "metres off", "degrees off"), means, strict=True))
 
 
+def narrowed(slack: float, endings: Array) -> float:
+    """The curriculum: the tolerances shrink after each rollout in which most episodes parked."""
+    return max(1.0, slack * 0.99) if np.sum(endings == PARKED) > 0.75 * (len(endings) + 1) else slack
+
+
 def train_driver(checkpoint: Path, settings: PpoSettings, driver: Driver) -> Driver:
     """Carries `driver` on, from the checkpoint if there is one."""
     learner = Learner(driver, settings, settings.rate)
@@ -226,8 +231,7 @@ def train_driver(checkpoint: Path, settings: PpoSettings, driver: Driver) -> Dri
         rollout, episodes = arena.roll_out()
         ended.append(episodes)
         learner.learn(rollout, float(np.interp(elapsed, (0, 0.8), settings.entropy)), min(update / 5, 1.02 - elapsed))
-        if np.sum(episodes[:, 0] == PARKED) > 0.75 * (len(episodes) + 1):
-            slack = max(1.0, slack * 0.99)
+        slack = narrowed(slack, episodes[:, 0])
         if update % 50 == 0 or update == settings.updates:
             learning.save(checkpoint, learner.model, learner.optimiser, update=update, slack=slack)
             curves.note(update, settings.updates, {"tolerance": slack} | measures(np.concatenate(ended)))
