@@ -45,10 +45,8 @@ from copark_ros.policy.pilot import Pilot, Situation, Wish
 from copark_ros.policy.preview import Preview
 from copark_ros.policy.reactive import Reactive
 from copark_ros.policy.reflex import Reflex
-from copark_ros.sensing.bodywork import is_bodywork
-from copark_ros.sensing.overlap import Overlap
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
-from copark_ros.sensing.tips import unseen_feet
+from copark_ros.sensing.vetting import Vetting, as_cloud
 from copark_ros.sensing.view import camera_positions
 from copark_ros.vehicle.reverse_maps import steerable
 
@@ -92,8 +90,7 @@ class Policy:
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
         self._scanned = np.empty((0, 4))  # `Cloud` rows in odom: the LiDARs', or the stand-in for a lost camera
-        self._cameras = camera_positions(settings.cameras)
-        self._overlap = Overlap(self._cameras)
+        self._vetting = Vetting(camera_positions(settings.cameras), self._vehicle.hull, self._shield.moving)
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
         self._settings = settings
         self._waiting: tuple[Network, RayNetwork] | None = None
@@ -127,16 +124,11 @@ class Policy:
         answer = self.reflex.look(scanned, sight.stamp_ns, motion, target, self._cache, self._blocked, views)
         if not answer.is_finite:
             return _not_a_number(sight.stamp_ns, "network")
-        x, y, error, obstacle = answer.columns.T
-        if self._sight_topic == topics.VIEWS:
-            seen_from = self._cameras, self._vehicle.hull, motion.pose, sight.stamp_ns / SECOND
-            own = is_bodywork(answer.columns, *seen_from, self._shield.moving)
-            obstacle = obstacle * ~(own | self._overlap.overruled(answer.columns, motion.pose))
-        columns = np.column_stack([x, y, np.zeros_like(x), np.where(obstacle, error, np.float32(np.inf))])
-        if self._sight_topic == topics.VIEWS:
-            feet = unseen_feet(columns, self._vehicle.hull)
-            feet = feet[~self._overlap.was_bare(transform(motion.pose, feet[:, :2]))] if len(feet) else feet
-            self._shield.observe(np.concatenate([columns[obstacle > 0], feet]), motion.pose)
+        if views:
+            columns, heeded = self._vetting.look(sight.stamp_ns / SECOND, answer.columns, motion.pose)
+            self._shield.observe(heeded, motion.pose)
+        else:
+            columns = as_cloud(answer.columns)
         self._shield.moving.look(sight.stamp_ns / SECOND, columns, motion.pose)
         self._listen(inputs, scanned)
         wish = self._decide(now_ns, views)
@@ -171,7 +163,7 @@ class Policy:
         if self._status.manoeuvre != before.manoeuvre:
             self.pilot.forget()
             self.preview.forget()
-            self._overlap.forget()
+            self._vetting.forget()
             if self._ranges:
                 self._ranges.forget()
         if self._status.manoeuvre != before.manoeuvre or not self._status.driving:
