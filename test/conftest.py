@@ -1,6 +1,13 @@
+# ruff: noqa: E402
 import os
+import sys
 import tempfile
 from collections import defaultdict
+
+# uv installs no bytecode, and the idle threads of NumPy and OpenCV spin. Both would slow every process that tests start.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 
 import pytest
 
