@@ -1,6 +1,6 @@
-"""The real graph on the wall clock: CAN period, frames delivered and memory.
+"""The real graph on the wall clock: start-up, latency, CAN period, frames delivered and memory.
 
-    python benchmarks/graph_timing.py [--minutes 30] [--hz 30] [--record]
+    python benchmarks/graph_timing.py [--minutes 30] [--hz 10] [--record]
 
 The simulated car shuttles over an empty lot while another process publishes pre-rendered 1280x720 frames. Commands are
 timed as the writer hands them to the CAN driver. A bare sleep loop with the writer's priority runs for comparison.
@@ -15,15 +15,16 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from latency import CHAIN
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Image as ImageMessage
 
-from copark_ros.cli.main import main as copark
 from copark_ros.core import topics
 from copark_ros.core.messages import SECOND, Click, Image, State
 from copark_ros.core.vehicle import SALOON
@@ -35,11 +36,10 @@ from copark_ros.ros.node import ros_node
 from copark_ros.ros.ports import Ports
 from copark_ros.sim.scene import Scene
 from copark_ros.stack.graph import GRAPH
-from copark_ros.vehicle.bus import Bus
 
 LOT = Scene(vehicle=SALOON, start=(0, 0, 0), goal=(4, 0, 0), obstacles=[])
 CONDITIONS = Conditions(image_size=(1280, 720))
-WARM_UP_S = 60
+WARM_UP_S, PATIENCE_S = 10, 180
 
 
 def prefer() -> None:
@@ -65,21 +65,6 @@ def cameras(hz: float, sent) -> None:
             sent.value += 1
 
 
-def writer(params: str, pipe) -> None:
-    """The can_writer node, which also notes when each command has been handed to the CAN driver."""
-    times, send = np.full(2**22, np.nan), Bus.send  # filled now, so that it is not taken for growth
-    slots = iter(range(len(times)))
-
-    def stamped(bus: Bus, frames: list) -> None:
-        send(bus, frames)
-        if frames:
-            times[next(slots)] = time.monotonic()
-
-    Bus.send = stamped
-    copark(["node", "can_writer", "--params", params])
-    pipe.send(times)
-
-
 def sleeper(pipe) -> None:
     prefer()
     times = [due := time.monotonic()]
@@ -90,26 +75,49 @@ def sleeper(pipe) -> None:
     pipe.send(times)
 
 
-def memory_mb(nodes: list) -> list[float]:
-    """What the nodes have allocated, without shared libraries and DDS's shared memory."""
-    statuses = (Path(f"/proc/{node.pid}/status").read_text() for node in nodes)
-    return [int(status.split("RssAnon:")[1].split()[0]) / 1024 for status in statuses]
+def memory_mb(nodes: dict[str, subprocess.Popen], field: str) -> list[float]:
+    """`Anonymous` is what each has allocated. `Pss` adds its share of the libraries and of DDS's shared memory."""
+    reports = (Path(f"/proc/{node.pid}/smaps_rollup").read_text() for node in nodes.values())
+    return [int(report.split(f"\n{field}:")[1].split()[0]) / 1024 for report in reports]
 
 
-def period_error(pipe, since: float) -> str:
-    pipe.send(None)
-    times = np.array(pipe.recv())
-    periods = np.diff(times[times > since])
+def period_error(times_s: np.ndarray) -> str:
+    periods = np.diff(times_s)
     errors_ms = 1e3 * np.abs(periods[periods < 0.25] - 0.01)  # the longer gaps are between manoeuvres
     tail_ms, worst_ms = np.percentile(errors_ms, [99, 100])
     return f"{len(errors_ms)} periods, off by {tail_ms:.2f} ms at the 99th percentile and {worst_ms:.1f} ms at most"
 
 
-def shuttle(live, goals: Ports, seconds: float, outcomes: Counter, ages_ms: list[float]) -> None:
+def latency(steps: dict[str, np.ndarray]) -> str:
+    """The parts are medians too, so they need not add up."""
+    first = [{row[0]: row[1:] for row in rows[::-1].tolist()} for rows in steps.values()]
+    stamps_ns = set.intersection(*map(set, first))
+    times_ns = np.array([[stamp, *(at for node in first for at in node[stamp])] for stamp in stamps_ns])
+    waits_ms, works_ms = np.median(np.diff(times_ns) / 1e6, axis=0).reshape(-1, 2).T
+    median_ms, tail_ms = np.percentile((times_ns[:, -1] - times_ns[:, 0]) / 1e6, [50, 99])
+    parts = (f"`{name}` {wait:.1f} + {work:.1f}" for name, wait, work in zip(steps, waits_ms, works_ms, strict=True))
+    return (
+        f"Median {median_ms:.1f} ms, 99th percentile {tail_ms:.0f} ms. To reach a node, and in it: {', '.join(parts)}"
+    )
+
+
+def seconds_to_ready(live, goals: Ports, launched: float) -> float:
+    """It is ready once it could be armed, which takes a goal."""
+    while live.status.state != State.READY:
+        if time.monotonic() > launched + PATIENCE_S:
+            raise SystemExit(f"The graph did not get ready: {live.status.text}")
+        goals.send({topics.GOAL: [Click(0, "odom", (5.4, 0, 0))] * (not live.status.has_goal)})
+        for _ in range(10):
+            attend(live.car, live.status, arm=False)
+            live.tick()
+    return time.monotonic() - launched
+
+
+def shuttle(live, goals: Ports, seconds: float, outcomes: Counter) -> None:
     end, idle_since, state = time.monotonic() + seconds, time.monotonic(), live.status.state
     while time.monotonic() < end:
         attend(live.car, live.status)
-        ages_ms += [(time.time_ns() - command.stamp_ns) / 1e6 for command in live.tick()[topics.COMMAND]]
+        live.tick()
         if live.status.state != state:
             idle_since, state = time.monotonic(), live.status.state
             outcomes.update([live.status.text] * (state in (State.PARKED, State.STOPPED)))
@@ -119,57 +127,71 @@ def shuttle(live, goals: Ports, seconds: float, outcomes: Counter, ages_ms: list
             idle_since = time.monotonic()
 
 
+@contextmanager
+def launched(folder: Path, record: bool) -> Iterator[dict[str, subprocess.Popen]]:
+    """The processes that the launch files start."""
+    copark, timed = ["-m", "copark_ros.cli.main"], Path(__file__).with_name("timed_node.py")
+    jobs = {"recorder": [*copark, "recorder", "--out", folder, *["--record"] * record]}
+    for name in (each.name for each in GRAPH):
+        jobs[name] = [*([timed, folder / name] if name in CHAIN else copark), "node", name]
+    nodes = {
+        name: subprocess.Popen([sys.executable, *job, "--params", folder / "car.yaml"], stderr=subprocess.DEVNULL)
+        for name, job in jobs.items()
+    }
+    try:
+        yield nodes
+    finally:
+        for process in nodes.values():
+            process.terminate()
+        for process in nodes.values():
+            process.wait()
+
+
+def measured(minutes: float, hz: float = 10, record: bool = False) -> dict[str, str]:
+    spawn = multiprocessing.get_context("spawn")
+    car, settings, sent = make_car(LOT, CONDITIONS)[0], CONDITIONS.settings(LOT), spawn.Value("q", 0, lock=False)
+    car._pictures, outcomes, (slept, sleeper_end) = lambda _: {}, Counter(), spawn.Pipe()
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        live, node = stack.enter_context(live_car(car, settings, Path(scratch, "car.yaml")))
+        goals = stack.enter_context(closing(Ports(node, settings, (), (topics.GOAL,))))
+        for job in spawn.Process(target=cameras, args=(hz, sent)), spawn.Process(target=sleeper, args=(sleeper_end,)):
+            job.start()
+            stack.callback(job.terminate)
+        while not sent.value:
+            live.tick()
+        began = time.monotonic()
+        with launched(Path(scratch), record) as nodes:
+            ready_s = seconds_to_ready(live, goals, began)
+            shuttle(live, goals, WARM_UP_S, Counter())
+            began_ns, first_set, memory = time.time_ns(), sent.value, [memory_mb(nodes, "Anonymous")]
+            for _ in range(6):
+                shuttle(live, goals, 10 * minutes, outcomes)
+                memory.append(memory_mb(nodes, "Anonymous"))
+            ended_ns, sets, whole_mb = time.time_ns(), sent.value - first_set, sum(memory_mb(nodes, "Pss"))
+            slept.send(None)
+            sleeps_s = np.array(slept.recv())[-round(6000 * minutes) :]
+        steps = {name: np.load(Path(scratch, f"{name}.npy")) for name in CHAIN}
+    steps = {name: rows[(began_ns < rows[:, 1]) & (rows[:, 1] < ended_ns)] for name, rows in steps.items()}
+    growth_mb, answered = np.subtract(memory[-1], memory[1]), len({*steps["kinematic_adapter"][:, 0]}) / sets
+    return {
+        "Launch to ready": f"{ready_s:.1f} s",
+        "Camera stamp to CAN frame": latency(steps),
+        "Camera sets answered": f"{answered:.1%} of {sets}, at {sets / (60 * minutes):.0f} Hz",
+        "The CAN period": period_error((steps["can_writer"][:, 2] - began_ns) / SECOND),
+        "A bare sleep loop": period_error(sleeps_s),
+        "Memory of the whole graph": f"{whole_mb:.0f} MB, of which {sum(memory[-1]):.0f} MB are its own. "
+        f"`{[*nodes][growth_mb.argmax()]}` grew most, by {growth_mb.max():.0f} MB",
+        "Manoeuvres": "; ".join(f"{count} {text}" for text, count in outcomes.most_common()),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--hz", type=float, default=30)
+    parser.add_argument("--hz", type=float, default=10)
     parser.add_argument("--record", action="store_true", help="to a temporary folder")
-    args, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
-    car, settings, sent = make_car(LOT, CONDITIONS)[0], CONDITIONS.settings(LOT), spawn.Value("q", 0, lock=False)
-    car._pictures = lambda _: {}
-    (written, writer_end), (slept, sleeper_end) = spawn.Pipe(), spawn.Pipe()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        live_car(car, settings, Path(folder, "car.yaml"), topics.COMMAND) as (live, node),
-    ):
-        params = f"{folder}/car.yaml"
-        spawn.Process(target=cameras, args=(args.hz, sent), daemon=True).start()
-        spawn.Process(target=sleeper, args=(sleeper_end,), daemon=True).start()
-        (stamper := spawn.Process(target=writer, args=(params, writer_end), daemon=True)).start()
-        jobs = [["recorder", "--out", folder, *["--record"] * args.record]]
-        jobs += [["node", each.name] for each in GRAPH if each.name != "can_writer"]
-        command = [sys.executable, "-m", "copark_ros.cli.main"]
-        others = [subprocess.Popen([*command, *job, "--params", params], stderr=subprocess.DEVNULL) for job in jobs]
-        nodes = [stamper, *others]
-        try:
-            with closing(Ports(node, settings, (), (topics.GOAL,))) as goals:
-                shuttle(live, goals, WARM_UP_S, Counter(), [])
-                began, first_set, outcomes, ages_ms, memory = (
-                    time.monotonic(),
-                    sent.value,
-                    Counter(),
-                    [],
-                    [memory_mb(nodes)],
-                )
-                for _ in range(6):
-                    shuttle(live, goals, 10 * args.minutes, outcomes, ages_ms)
-                    memory.append(memory_mb(nodes))
-                    print(f"{len(ages_ms) / (sent.value - first_set):.2%} answered so far", file=sys.stderr)
-            sets = sent.value - first_set
-            stamper.terminate()
-            print(f"CAN commands: {period_error(written, began)}\nSleep loop:   {period_error(slept, began)}")
-            print(f"{sets} camera sets at {sets / (60 * args.minutes):.1f} Hz; {len(ages_ms) / sets:.2%} were answered")
-            print("Memory in MB, at even intervals:")
-            for name, row in zip(
-                ("can_writer", "recorder", *(job[1] for job in jobs[1:])), np.transpose(memory), strict=True
-            ):
-                print(f"  {name:18}", *(f"{each:6.1f}" for each in row))
-            print(f"Outcomes: {dict(outcomes)}")
-        finally:
-            for process in others:
-                process.terminate()
-            for process in others:
-                process.wait()
+    for title, figure in measured(**vars(parser.parse_args())).items():
+        print(f"| {title} | {figure} |")
 
 
 if __name__ == "__main__":

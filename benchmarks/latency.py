@@ -2,7 +2,7 @@
 
     python benchmarks/latency.py [name=parking_e2e] [model=FILE]
 
-Each sample is one lock-step tick in which frames arrive, so it covers every component but not DDS.
+Each sample is one lock-step tick in which frames arrive, so it leaves DDS out.
 """
 
 import os
@@ -15,32 +15,44 @@ import numpy as np
 
 from copark_ros.core import topics
 from copark_ros.core.messages import Mail
-from copark_ros.core.settings import PolicySettings
+from copark_ros.core.settings import PolicySettings, Settings
 from copark_ros.harness.run import Conditions, run_scene
 from copark_ros.sim.generator import KINDS, generate
 from copark_ros.stack.lockstep import LockStep
 
+CHAIN = ("camera_ingest", "policy", "kinematic_adapter", "can_writer")
+
 
 class Timed:
-    def __init__(self, host: LockStep, samples_ms: list[float]) -> None:
-        self._host, self._samples_ms = host, samples_ms
+    """A host. For each camera set, it notes the milliseconds of the chain's steps, and of the whole tick."""
+
+    def __init__(self, settings: Settings, samples_ms: list[tuple[float, float]]) -> None:
+        self._host, self._samples_ms = LockStep(settings, self._note), samples_ms
+        self._chain_s = self._stepped_s = 0.0
+
+    def _note(self, name: str, *_: object) -> None:
+        before_s, self._stepped_s = self._stepped_s, time.perf_counter()
+        self._chain_s += (self._stepped_s - before_s) * (name in CHAIN)
 
     def tick(self, now_ns: int, inputs: Mail) -> Mail:
-        started = time.perf_counter()
+        self._chain_s, self._stepped_s = 0.0, (began_s := time.perf_counter())
         outputs = self._host.tick(now_ns, inputs)
         if outputs.get(topics.COMMAND) and outputs.get(topics.CAN_OUT):
-            self._samples_ms.append(1e3 * (time.perf_counter() - started))
+            self._samples_ms.append((1e3 * self._chain_s, 1e3 * (time.perf_counter() - began_s)))
         return outputs
 
 
 def measured(**policy: Any) -> str:
     cv2.setNumThreads(1)
-    conditions, samples_ms = Conditions(image_size=(1280, 720), policy=PolicySettings(**policy)), list[float]()
+    conditions, samples_ms = Conditions(image_size=(1280, 720), policy=PolicySettings(**policy)), []
     for index in range(len(KINDS)):
         scene = generate(0, index)
-        run_scene(scene, Timed(LockStep(conditions.settings(scene)), samples_ms), conditions)
-    median, tail, worst = np.percentile(samples_ms, [50, 99, 100])
-    return f"Median {median:.1f} ms, 99th percentile {tail:.1f} ms, worst {worst:.1f} ms of {len(samples_ms)}"
+        run_scene(scene, Timed(conditions.settings(scene), samples_ms), conditions)
+    (median, whole_median), (tail, whole_tail), (worst, _) = np.percentile(samples_ms, [50, 99, 100], axis=0)
+    return (
+        f"Median {median:.1f} ms, 99th percentile {tail:.1f} ms, worst {worst:.1f} ms of {len(samples_ms)}. "
+        f"With every other node on that core too, {whole_median:.1f} and {whole_tail:.1f} ms"
+    )
 
 
 if __name__ == "__main__":

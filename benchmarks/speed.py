@@ -1,10 +1,11 @@
-"""The manual's table of speeds, with the peer that can run here measured in the same run.
+"""The manual's table of speeds, with the peers measured in the same run. It takes about half an hour.
 
-    uv run --with highway-env python benchmarks/speed.py
+    uv run --extra train --with highway-env --with stable-baselines3 python benchmarks/speed.py
 
-Everything runs on one core. Run it on an idle machine, and twice, so that Numba has compiled.
+All but the graph runs on one core. Run it on an idle machine, after `copark demo`, so that Numba has compiled.
 """
 
+import importlib
 import os
 import subprocess
 import sys
@@ -13,15 +14,17 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import graph_timing
 import gymnasium
 import latency
 import numpy as np
+import scaling
 
 from copark_ros.harness.evaluate import evaluate
 from copark_ros.harness.run import Conditions
 from copark_ros.sim.generator import generate
 
-SECONDS, CARS, SCENES = 5.0, 1024, 6
+SECONDS, CARS, SCENES, GRAPH_MINUTES = 5.0, 1024, 6, 1
 
 
 def a_second(step: Callable[[], object]) -> float:
@@ -60,13 +63,17 @@ def help_text() -> str:
 
 
 def main() -> None:
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print("| Measure | Figure |\n|---|---|")
+    for title, figure in graph_timing.measured(GRAPH_MINUTES).items():
+        print(f"| {title} | {figure} |", flush=True)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for title, measure in {
         "Four 1280x720 frames to a command": latency.measured,
         "The training environment": environments,
         "`copark eval` with cameras": evaluation,
         "`copark --help`": help_text,
+        "Times as long, for ten times the input": scaling.measured,
+        "Learning to park": lambda: importlib.import_module("learners").measured(),  # no worker should load PyTorch
     }.items():
         print(f"| {title} | {measure()} |", flush=True)
 
