@@ -4,7 +4,7 @@ import sys
 import tempfile
 from collections import defaultdict
 
-# uv installs no bytecode, and the idle threads of NumPy and OpenCV spin. Both would slow every process that tests start.
+# uv installs no bytecode, and the idle threads of NumPy and OpenCV spin. Both would slow every process of a test.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")

@@ -40,6 +40,6 @@ def kernel(function: Callable[..., Any], watched: str = "*.py", **options: Any) 
 # It counts no references to arrays, which is much of a small function's work. So it cannot make or return one.
 lean_kernel = partial(kernel, _nrt=False)
 # The same for a part of a wide kernel, which is cached with it.
-lean_part = njit(fastmath=True, error_model="numpy", _nrt=False)
+lean_part = njit(fastmath=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 # It may call anything in the package, and so is compiled anew after any edit.
 wide_kernel = partial(kernel, watched="../**/*.py")
