@@ -32,7 +32,7 @@ from copark_ros.harness.live_car import live_car
 from copark_ros.harness.run import Conditions, attend, make_car
 from copark_ros.ros.convert import image_to_ros
 from copark_ros.ros.host import WRITER_PRIORITY
-from copark_ros.ros.node import ros_node
+from copark_ros.ros.node import keep_freed_memory, ros_node
 from copark_ros.ros.ports import Ports
 from copark_ros.sim.scene import Scene
 from copark_ros.stack.graph import GRAPH
@@ -40,6 +40,13 @@ from copark_ros.stack.graph import GRAPH
 LOT = Scene(vehicle=SALOON, start=(0, 0, 0), goal=(4, 0, 0), obstacles=[])
 CONDITIONS = Conditions(image_size=(1280, 720))
 WARM_UP_S, PATIENCE_S = 10, 180
+PARTS = (
+    "until the last frame is in",
+    "resampling that",
+    "the policy",
+    "the adapter and the writer's next tick",
+    "the writer",
+)
 
 
 def prefer() -> None:
@@ -52,6 +59,7 @@ def cameras(hz: float, sent) -> None:
     sets = [
         [bytearray(serialize_message(image_to_ros(Image(0, f)))) for f in rig.capture((0, 0, 0), [])] for _ in range(3)
     ]
+    keep_freed_memory()
     with ros_node("cameras") as (node, _):
         publishers = [node.create_publisher(ImageMessage, name, qos_profile_sensor_data) for name in topics.IMAGES]
         due = time.time()
@@ -75,9 +83,9 @@ def sleeper(pipe) -> None:
     pipe.send(times)
 
 
-def memory_mb(nodes: dict[str, subprocess.Popen], field: str) -> list[float]:
-    """`Anonymous` is what each has allocated. `Pss` adds its share of the libraries and of DDS's shared memory."""
-    reports = (Path(f"/proc/{node.pid}/smaps_rollup").read_text() for node in nodes.values())
+def memory_mb(nodes: dict[str, subprocess.Popen], file: str = "status", field: str = "RssAnon") -> list[float]:
+    """By default what each has allocated."""
+    reports = (Path(f"/proc/{node.pid}/{file}").read_text() for node in nodes.values())
     return [int(report.split(f"\n{field}:")[1].split()[0]) / 1024 for report in reports]
 
 
@@ -89,16 +97,13 @@ def period_error(times_s: np.ndarray) -> str:
 
 
 def latency(steps: dict[str, np.ndarray]) -> str:
-    """The parts are medians too, so they need not add up."""
+    """A node's part lasts until the next node begins. The parts are medians too, so they need not add up."""
     first = [{row[0]: row[1:] for row in rows[::-1].tolist()} for rows in steps.values()]
     stamps_ns = set.intersection(*map(set, first))
-    times_ns = np.array([[stamp, *(at for node in first for at in node[stamp])] for stamp in stamps_ns])
-    waits_ms, works_ms = np.median(np.diff(times_ns) / 1e6, axis=0).reshape(-1, 2).T
+    times_ns = np.array([[at, *(node[at][0] for node in first), first[-1][at][1]] for at in stamps_ns])
     median_ms, tail_ms = np.percentile((times_ns[:, -1] - times_ns[:, 0]) / 1e6, [50, 99])
-    parts = (f"`{name}` {wait:.1f} + {work:.1f}" for name, wait, work in zip(steps, waits_ms, works_ms, strict=True))
-    return (
-        f"Median {median_ms:.1f} ms, 99th percentile {tail_ms:.0f} ms. To reach a node, and in it: {', '.join(parts)}"
-    )
+    parts = ", ".join(map("{} {:.1f}".format, PARTS, np.median(np.diff(times_ns) / 1e6, axis=0)))
+    return f"Median {median_ms:.1f} ms, 99th percentile {tail_ms:.0f} ms: {parts}"
 
 
 def seconds_to_ready(live, goals: Ports, launched: float) -> float:
@@ -163,11 +168,13 @@ def measured(minutes: float, hz: float = 10, record: bool = False) -> dict[str, 
         with launched(Path(scratch), record) as nodes:
             ready_s = seconds_to_ready(live, goals, began)
             shuttle(live, goals, WARM_UP_S, Counter())
-            began_ns, first_set, memory = time.time_ns(), sent.value, [memory_mb(nodes, "Anonymous")]
+            began_ns, first_set, memory = time.time_ns(), sent.value, [memory_mb(nodes)]
             for _ in range(6):
                 shuttle(live, goals, 10 * minutes, outcomes)
-                memory.append(memory_mb(nodes, "Anonymous"))
-            ended_ns, sets, whole_mb = time.time_ns(), sent.value - first_set, sum(memory_mb(nodes, "Pss"))
+                memory.append(memory_mb(nodes))
+            ended_ns, sets = time.time_ns(), sent.value - first_set
+            # With its share of the libraries and of DDS's shared memory. Reading that stalls the car.
+            whole_mb = sum(memory_mb(nodes, "smaps_rollup", "Pss"))
             slept.send(None)
             sleeps_s = np.array(slept.recv())[-round(6000 * minutes) :]
         steps = {name: np.load(Path(scratch, f"{name}.npy")) for name in CHAIN}

@@ -199,7 +199,8 @@ def main(argv: list[str] | None = None) -> int:
     args = _parser().parse_args(argv[: argv.index("--ros-args")] if "--ros-args" in argv else argv)
     sys.dont_write_bytecode = False  # uv installs none, and compiling the libraries anew costs each node two seconds
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # every matrix here is tiny, and idle threads spin
+    for library in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):  # their tasks are tiny, and idle threads spin
+        os.environ.setdefault(library, "1")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", "64000000")  # a small file can unpack to gigabytes
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # nohup is respected

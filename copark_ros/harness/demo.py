@@ -26,14 +26,13 @@ from copark_ros.harness.wiring import wired
 from copark_ros.policy.network import check_models
 from copark_ros.recording.recorder import Recorder, listen
 from copark_ros.ros.conductor import Conductor
-from copark_ros.ros.dds import profile_environment, smaller_profile
+from copark_ros.ros.dds import SMALLEST_SEGMENT_BYTES, profile_environment, smaller_profile
 from copark_ros.sim import dynamics
 from copark_ros.sim.car import SimulatedCar
 from copark_ros.sim.scene import Scene
 from copark_ros.stack.graph import GRAPH
 
 DOMAINS = 101
-SMALLEST_SEGMENT_BYTES = 2**22
 
 
 @contextmanager

@@ -118,7 +118,7 @@ def listen(node: Node, recorder: Recorder) -> None:
 def serve(settings: Settings, folder: Path, record: bool, raw_frames: bool) -> None:
     bag = _named_by_time(folder, "run") if record else None
     with (
-        ros_node("recorder", busy=True) as (node, executor),
+        ros_node("recorder", busy=True, bulky=False) as (node, executor),
         closing(Recorder(settings, folder, bag, raw_frames)) as recorder,
     ):
         signalled = on_ending_signal(lambda: None)

@@ -2,11 +2,15 @@
 
 import os
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from copark_ros.core.files import shipped
 
 JAZZY_VARIABLE, LATER_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+SMALLEST_SEGMENT_BYTES = 2**22  # the profile's largest message
 
 
 def smaller_profile(folder: Path, segment_bytes: int) -> Path:
@@ -22,3 +26,13 @@ def profile_environment(profile: Path | None = None) -> dict[str, str]:
         return {}
     variable = JAZZY_VARIABLE if os.environ.get("ROS_DISTRO") == "jazzy" else LATER_VARIABLE
     return {variable: str(profile or shipped("params/fastdds.xml"))}
+
+
+@contextmanager
+def sending_little() -> Iterator[None]:
+    """For starting a node that sends no frames or sweeps: a segment holds only what its own process sends."""
+    with tempfile.TemporaryDirectory(prefix="copark-") as folder:
+        for variable in (JAZZY_VARIABLE, LATER_VARIABLE):
+            if os.environ.get(variable) == str(shipped("params/fastdds.xml")):
+                os.environ[variable] = str(smaller_profile(Path(folder), SMALLEST_SEGMENT_BYTES))
+        yield

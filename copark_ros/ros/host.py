@@ -19,7 +19,7 @@ from copark_ros.core import topics
 from copark_ros.core.messages import MILLISECOND, NEVER_NS, SECOND, Chassis, Health, Mail, Request, Weights, newest
 from copark_ros.core.settings import Settings
 from copark_ros.ros.journal import JOURNAL_QOS, JOURNAL_TOPIC, Journal, pack
-from copark_ros.ros.node import end_with_parent, on_ending_signal, ros_node
+from copark_ros.ros.node import end_with_parent, keep_freed_memory, on_ending_signal, ros_node
 from copark_ros.ros.ports import LOSSLESS, Ports
 from copark_ros.stack.graph import Entry
 
@@ -92,6 +92,7 @@ class _Host:
         if topics.CAN_OUT in entry.outputs:
             with suppress(PermissionError):
                 os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(WRITER_PRIORITY))
+        os.nice(entry.niceness)
 
     def await_recorder(self, signalled: threading.Event) -> None:
         """A recording that lacks a node's first steps cannot be replayed."""
@@ -161,7 +162,10 @@ def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded:
     if conductor_pid is not None:
         end_with_parent(conductor_pid)
     # The writer's timer must run on its own real-time thread, which only the usual executor does.
-    with ros_node(entry.name, busy=not stepped and topics.CAN_OUT not in entry.outputs) as (node, executor):
+    busy = not stepped and topics.CAN_OUT not in entry.outputs
+    journalled = {*(topics.IMAGES if raw_frames else ()), *([topics.SCANS] if settings.lidars else ())}
+    keep_freed_memory()
+    with ros_node(entry.name, busy, bulky=not journalled.isdisjoint(entry.inputs)) as (node, executor):
         host = _Host(node, entry, settings, stepped, raw_frames)
         with closing(host.ports), ExitStack() as helpers:
             signalled = on_ending_signal(host.give_notice)

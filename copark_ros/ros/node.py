@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -15,19 +15,24 @@ from rclpy.signals import SignalHandlerOptions
 
 from copark_ros.core import topics
 from copark_ros.core.files import InputError
+from copark_ros.ros.dds import sending_little
 
 LAST_MOMENT_S = 10
 PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, KEPT_BYTES = -1, -3, 2**25
 
 
 @contextmanager
-def ros_node(name: str, busy: bool = False) -> Iterator[tuple[Node, SingleThreadedExecutor]]:
+def ros_node(name: str, busy: bool = False, bulky: bool = True) -> Iterator[tuple[Node, SingleThreadedExecutor]]:
     """Signals are left to the caller, so that ROS is still up while a node says its last words.
 
     The usual executor rebuilds its wait set for every message, which costs a `busy` node more than its own work.
+    Only a `bulky` one sends frames or sweeps.
     """
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node, executor = Node(name, start_parameter_services=False), EventsExecutor() if busy else SingleThreadedExecutor()
+    with nullcontext() if bulky else sending_little():
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = Node(name, start_parameter_services=False)
+    executor = EventsExecutor() if busy else SingleThreadedExecutor()
     executor.add_node(node)
     try:
         yield node, executor
@@ -41,6 +46,12 @@ def refuse_other_stacks(node: Node, own: int) -> None:
     """Simulated sensors and goals must never reach a stack that may be wired to a real car."""
     if node.count_publishers(topics.STATUS) > own:
         raise InputError("another CoPark stack runs in this ROS domain; stop it, or set another ROS_DOMAIN_ID")
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc hands each frame's buffers back to the kernel, and the next frame faults them in again."""
+    for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+        ctypes.CDLL(None).mallopt(option, KEPT_BYTES)
 
 
 def end_with_parent(pid: int) -> None:

@@ -4,7 +4,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -18,8 +18,10 @@ from copark_ros.ros import rviz
 from copark_ros.ros.journal import Parcel
 from copark_ros.ros.wires import Wire, wires
 from copark_ros.stack.graph import CAR_OUTPUTS, INBOX_SIZE
-from copark_ros.vehicle.bus import Bus, BusError
-from copark_ros.vehicle.codec import Codec
+from copark_ros.vehicle.bus_error import BusError
+
+if TYPE_CHECKING:
+    from copark_ros.vehicle.bus import Bus
 
 LOG_EVERY_S = 2.0
 
@@ -37,9 +39,12 @@ def _qos(topic: str, listening: bool) -> QoSProfile:
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT if lenient else ReliabilityPolicy.RELIABLE)
 
 
-def _open_bus(settings: Settings, inputs: Collection[str], outputs: Collection[str]) -> Bus | None:
+def _open_bus(settings: Settings, inputs: Collection[str], outputs: Collection[str]) -> "Bus | None":
     if settings.output != "can" or not {topics.CAN_IN, topics.CAN_OUT, topics.CAN_RIVAL} & {*inputs, *outputs}:
         return None
+    from copark_ros.vehicle.bus import Bus  # their libraries would cost every other node a fifth of its start
+    from copark_ros.vehicle.codec import Codec
+
     codec, can = Codec(settings), settings.can
     wanted = {*(codec.reports if topics.CAN_IN in inputs else ())}
     wanted |= {*(codec.commands if {topics.CAN_OUT, topics.CAN_RIVAL} & {*inputs} else ())}

@@ -7,7 +7,7 @@ import numpy as np
 
 from copark_ros.core.geometry import Array, Hull, Pose, compose, inverse, outside_m, transform
 from copark_ros.core.messages import CELL_M, Echoes
-from copark_ros.core.settings import RangeSensor, Settings
+from copark_ros.core.settings import RangeSensor
 from copark_ros.sensing import view
 from copark_ros.sensing.grid import UNKNOWN, OccupancyGrid
 
@@ -15,12 +15,6 @@ WALL_WITHIN_M, WALL_ERROR_M = 2.0, 0.15
 PAST_SIDES_M = 0.5
 # The wall stands two cells inside the unseen ground. The shield's margin keeps the body within a mirror's width of it.
 _INSET, _NEIGHBOURS = np.ones((5, 5), np.uint8), np.ones((3, 3), np.uint8)
-
-
-def can_spare(settings: Settings, camera: int) -> bool:
-    """A flank follows ground that the end cameras have seen. An end needs a sensor of its own."""
-    facing = (math.cos(each.yaw_rad - view.FACING_RAD[camera]) > 0.7 for each in settings.range_sensors)
-    return camera >= 2 or bool(settings.lidars) or any(facing)
 
 
 def is_blind(points: Array, camera: int, hull: Hull) -> Array:

@@ -1,6 +1,8 @@
 """Gathers the four cameras' frames into sets, checks them and publishes the network's small view of them."""
 
+import math
 from collections import deque
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,7 +16,6 @@ from copark_ros.core.messages import (
     SECOND,
     Component,
     Health,
-    Image,
     Mail,
     Views,
     is_stale,
@@ -23,9 +24,8 @@ from copark_ros.core.messages import (
 from copark_ros.core.settings import Settings
 from copark_ros.core.vehicle import CAMERAS, Camera
 from copark_ros.sensing import rig
-from copark_ros.sensing.blind_side import can_spare
 from copark_ros.sensing.resample import Resampler
-from copark_ros.sensing.view import COLUMNS, ROWS
+from copark_ros.sensing.view import COLUMNS, FACING_RAD, ROWS
 
 SLOWEST_PERIOD_NS = 110 * MILLISECOND
 SPREAD_OF_PERIOD = 0.8  # four free-running cameras always offer a set within three quarters of a period
@@ -50,6 +50,18 @@ def _about(names: list[str], one: str, several: str) -> str:
     return f"the {', '.join(names[:-1])} and {names[-1]} cameras {several}"
 
 
+def _can_spare(settings: Settings, camera: int) -> bool:
+    """A flank follows ground that the end cameras have seen. An end needs a sensor of its own."""
+    facing = (math.cos(each.yaw_rad - FACING_RAD[camera]) > 0.7 for each in settings.range_sensors)
+    return camera >= 2 or bool(settings.lidars) or any(facing)
+
+
+class _Frame(NamedTuple):
+    stamp_ns: int
+    view: Array
+    trouble: str = ""
+
+
 class _Feed:
     """One camera. `trouble` is a key of COMPLAINTS, or a whole sentence."""
 
@@ -58,7 +70,7 @@ class _Feed:
         self._resample: Resampler | None = None
         self._lens_fault = ""
         self.view, self.newest_ns, self.arrived_ns = np.empty(0), NEVER_NS, NEVER_NS
-        self.waiting: deque[Image] = deque(maxlen=WAITING_FRAMES)
+        self.waiting = deque[_Frame](maxlen=WAITING_FRAMES)
         self.period_ns, self._changed_ns = SLOWEST_PERIOD_NS, NEVER_NS
         self.trouble = ""
         if camera.lens:
@@ -72,25 +84,27 @@ class _Feed:
         optics = newest(inputs, topics.OPTICS[self._index], None)
         if optics and not self._camera.lens and not (self._resample and self._resample.lens == optics.lens):
             self._fit(optics.lens)
-        for frame in inputs[topics.IMAGES[self._index]]:
+        for frame in inputs[topics.IMAGES[self._index]][-WAITING_FRAMES:]:
             stamp_ns = frame.stamp_ns + round(self._camera.stamp_offset_s * SECOND)
             if stamp_ns > self.newest_ns:
                 self.period_ns = min(SLOWEST_PERIOD_NS, stamp_ns - self.newest_ns)
             if stamp_ns != self.newest_ns:
-                self.waiting.append(Image(stamp_ns, frame.pixels))
+                self.waiting.append(self._resampled(stamp_ns, frame.pixels))
                 self.arrived_ns = now_ns
             self.newest_ns = stamp_ns
 
-    def look(self, frame: Image) -> None:
+    def _resampled(self, stamp_ns: int, pixels: Array) -> _Frame:
+        """At once, while the other cameras' frames are still on their way."""
+        if self._resample is None:
+            return _Frame(stamp_ns, NO_VIEW, "uncalibrated")
+        height, width, _ = pixels.shape
+        trouble = self._lens_fault or rig.image_fault(self._index, self._resample.lens, width, height)
+        return _Frame(stamp_ns, NO_VIEW if trouble else self._resample(pixels), trouble)
+
+    def look(self, frame: _Frame) -> None:
         while self.waiting.popleft() is not frame:
             pass
-        if self._resample is None:
-            self.trouble = "uncalibrated"
-            return
-        height, width, _ = frame.pixels.shape
-        self.trouble = self._lens_fault or rig.image_fault(self._index, self._resample.lens, width, height)
-        if not self.trouble:
-            self.trouble = self._judge(self._resample(frame.pixels), frame.stamp_ns)
+        self.trouble = frame.trouble or self._judge(frame.view, frame.stamp_ns)
 
     def _judge(self, view: Array, stamp_ns: int) -> str:
         # A live sensor's noise never repeats a picture exactly.
@@ -115,7 +129,7 @@ class CameraIngest:
 
     def __init__(self, settings: Settings) -> None:
         self._feeds = [_Feed(index, camera) for index, camera in enumerate(settings.cameras.cameras)]
-        self._spare = [can_spare(settings, index) for index in range(len(self._feeds))]
+        self._spare = [_can_spare(settings, index) for index in range(len(self._feeds))]
         self._health, self._set_ns = Health(NEVER_NS), NEVER_NS
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
@@ -169,7 +183,7 @@ class CameraIngest:
         return Health(now_ns, next(iter(others), ""), said[0]), self._feeds[troubled[0]]
 
 
-def _set(feeds: list[_Feed]) -> list[Image]:
+def _set(feeds: list[_Feed]) -> list[_Frame]:
     """The newest frames, unless one camera's next is about to arrive or its frames always arrive late."""
     if not all(feed.waiting for feed in feeds):
         return []

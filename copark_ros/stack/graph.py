@@ -43,6 +43,7 @@ class Entry:
     outputs: tuple[str, ...]
     period_ms: int = 0
     triggers: tuple[str, ...] = ()
+    niceness: int = 0  # above 0 if no command waits for it
 
     def build(self, settings: Settings) -> m.Component:
         return pkgutil.resolve_name(f"copark_ros.{self.component}")(settings)
@@ -111,8 +112,9 @@ GRAPH = (
         (t.VIEWS, t.COLUMNS, t.MOTION, t.STATUS, t.OUTLINE, t.GRID),
         (t.SLOTS,),
         100,
+        niceness=5,
     ),
-    Entry("planner", "planning.node:Planner", (t.ERRAND, t.OUTLINE), (t.ROUTE, t.PLANNER_HEALTH), 100),
+    Entry("planner", "planning.node:Planner", (t.ERRAND, t.OUTLINE), (t.ROUTE, t.PLANNER_HEALTH), 100, niceness=5),
     Entry(
         "kinematic_adapter",
         "control.adapter:KinematicAdapter",
@@ -128,6 +130,11 @@ GRAPH = (
         10,
     ),
     Entry(
-        "view", "stack.view:View", (t.STATUS, t.COLUMNS, t.MOTION, t.COMMAND, t.SLOTS), (t.MARKERS, t.VIEW_HEALTH), 200
+        "view",
+        "stack.view:View",
+        (t.STATUS, t.COLUMNS, t.MOTION, t.COMMAND, t.SLOTS),
+        (t.MARKERS, t.VIEW_HEALTH),
+        200,
+        niceness=5,
     ),
 )

@@ -10,12 +10,9 @@ import can
 from copark_ros.core.files import InputError
 from copark_ros.core.messages import CanFrame
 from copark_ros.core.settings import CanSettings
+from copark_ros.vehicle.bus_error import BusError
 
 BUS_OFF = 0x40  # in the id of a SocketCAN error frame
-
-
-class BusError(Exception):
-    pass
 
 
 class Bus:

@@ -7,7 +7,8 @@ from copark_ros.core.files import InputError
 from copark_ros.core.messages import CanFrame
 from copark_ros.core.settings import CanSettings
 from copark_ros.sim.link import virtual_bus
-from copark_ros.vehicle.bus import Bus, BusError
+from copark_ros.vehicle.bus import Bus
+from copark_ros.vehicle.bus_error import BusError
 
 SLCAN = CanSettings(interface="slcan")
 
