@@ -30,7 +30,8 @@ def main() -> None:
         clips = render(scenes, poses, 0, weather=parse_disturbances([weather]).weather, frames=FRAMES)
         for model, vision in visions.items():
             newest = clips._replace(views=clips.views[..., : 3 * vision.frames])
-            print(f"{weather}, {model}: {seeing.describe(vision, newest)}", flush=True)
+            found = ", ".join(f"{name} {each:.4f}" for name, each in seeing.measure(vision, newest).items())
+            print(f"{weather}, {model}: {found}", flush=True)
 
 
 if __name__ == "__main__":

@@ -27,8 +27,6 @@ def _conditions(args: Namespace, policy_name: str = "") -> Conditions:
     models = {key: path.absolute() for key in MODELS if (path := getattr(args, key))}
     chosen = {"name": policy_name or args.policy, "sensors": args.sensors, "tracker": args.tracker}
     policy = validate(PolicySettings, chosen | models, "--policy")
-    if policy.name == "parking_e2e" and policy.sensors == "lidar":
-        raise InputError("parking_e2e drives from pictures; leave out --sensors lidar")
     ackermann, files = args.kit == "ackermann", {"dbc": args.dbc.absolute()} if args.dbc else {}
     if args.kit and not ackermann:
         files["profile"] = profile_path(args.kit).absolute()

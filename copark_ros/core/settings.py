@@ -148,6 +148,12 @@ class PolicySettings(Strict):
             raise ValueError(f"should be one of {', '.join([*POLICIES, *sorted(plugged)])}")
         return name
 
+    @model_validator(mode="after")
+    def _has_pictures(self) -> "PolicySettings":
+        if self.name == "parking_e2e" and self.sensors == "lidar":
+            raise ValueError("parking_e2e drives from pictures; set sensors to camera")
+        return self
+
 
 class SlotSettings(Strict):
     snap: bool = True
@@ -198,8 +204,6 @@ class Settings(Strict):
     def _has_its_sensors(self) -> "Settings":
         if self.policy.sensors == "lidar" and not self.lidars:
             raise ValueError("policy.sensors is lidar, but none is listed; add them under lidars")
-        if self.policy.sensors == "lidar" and self.policy.name == "parking_e2e":
-            raise ValueError("parking_e2e drives from pictures; set policy.sensors to camera")
         return self
 
     @model_validator(mode="after")

@@ -97,11 +97,14 @@ def measure(vision: Vision, samples: Samples) -> dict[str, float]:
     error, credible = _errors(vision, views, mounting, truth)
     near, middle = truth < 1, (truth >= 1) & (truth < 3)
     phantoms = (error < -0.3) & (error + truth < 1.5)
+    thin = (truth < 2) & (torch.minimum(truth.roll(4, 1), truth.roll(-4, 1)) > truth + 0.4)
+    nearest = -torch.max_pool1d(-(error + truth).nan_to_num(math.inf), 5, 1, 2)
     found = {
         "error within 1 m": error[near].abs().median(),
         "error to 3 m": error[middle].abs().median(),
         "too far": (error[near] > 0.1).float().mean(),
         "phantoms": phantoms[truth.isfinite()].float().mean(),
+        "posts missed": (nearest > 1.1 * truth + 0.15)[thin].float().mean(),
         "views with a phantom": (phantoms & credible & (error < -0.5)).any(1).float().mean(),
     }
     return {name: float(each) for name, each in found.items()}

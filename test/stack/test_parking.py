@@ -1,7 +1,5 @@
 """The whole stack with the shipped weights, from pixels to CAN frames, in lock-step."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
@@ -102,7 +100,7 @@ def test_in_a_garage_unlike_the_training_set_it_parks_or_stops_but_never_touches
     scene = generate(5, 0).model_copy(update={"time_limit_s": 40})
 
     def repaint(_time_s, car, _mail):
-        car._disturbances = SimpleNamespace(**dict(Disturbances()), spoil=lambda _, pixels: spoil(pixels))
+        car._lenses = [spoil] * 4
 
     assert score(scene, drive(scene, repaint)).verdict in ("parked", "stopped", "timeout")
 
@@ -131,14 +129,23 @@ def test_a_goal_inside_a_parked_car_is_given_up_well_short(index):
     assert run.t_s[-1] < 20
 
 
-@pytest.mark.parametrize("offset", [0.0, 0.8])
-def test_a_thin_post_in_a_corridor_stops_the_car(open_lot, offset):
+@pytest.mark.parametrize(("offset", "height_m"), [(0.0, 1.5), (0.8, 1.5), (-0.5, 0.45)])
+def test_a_thin_post_in_a_corridor_stops_the_car(open_lot, offset, height_m):
     walls = [Obstacle(kind="wall", points=rectangle((5, y, 0), (0, 20, 0.1)).tolist()) for y in (-1.6, 1.6)]
-    scene = open_lot([*walls, Obstacle(points=[(7, offset)])], goal=(10, 0, 0), time_limit_s=20)
+    scene = open_lot([*walls, Obstacle(points=[(7, offset)], height_m=height_m)], goal=(10, 0, 0), time_limit_s=20)
     run = drive(scene)
     assert run.outcome != "parked"
     assert np.array(run.poses)[:, 0].max() > 1
     assert clearance(scene, run.poses) > 0.03
+
+
+@pytest.mark.parametrize(("seed", "disturbances"), [(3, {}), (1, {"gamma": 0.4})])
+def test_a_knee_high_post_in_the_aisle_is_not_touched(seed, disturbances):
+    """It is lower than the cameras, and so looks much like a painted line."""
+    scene = generate(501, 19).model_copy(update={"time_limit_s": 9})
+    conditions = Conditions(seed, Disturbances(**disturbances))
+    run = run_scene(scene, LockStep(conditions.settings(scene)), conditions)
+    assert 0.03 < clearance(scene, run.poses) < 1
 
 
 def test_a_network_that_answers_nan_stops_the_car(open_lot, monkeypatch):

@@ -334,6 +334,16 @@ def test_wild_scenes_keep_the_distances_of_plain_ones_but_for_rounded_corners(mo
     assert np.abs(wild.views.astype(int) - plain.views).mean() > 20
 
 
+def test_a_post_between_two_columns_is_labelled_in_one(open_lot, monkeypatch):
+    monkeypatch.setattr(vision_data, "_cluttered", lambda scene, *_: scene)
+    monkeypatch.setattr(vision_data, "_remounted", lambda camera, _: camera)
+    between_rad = view.AZIMUTHS_RAD[60:62].mean()
+    scene = open_lot([Obstacle(points=[(3.72 + 4 * np.cos(between_rad), 4 * np.sin(between_rad))])])
+    front = vision_data.render([scene], [[(0, 0, 0)]], 0).ranges[0]
+    assert front[front < view.FAR_M] == pytest.approx([4], abs=0.05)
+    assert front.argmin() in (60, 61)
+
+
 def test_the_optimisers_step_is_pytorchs_muon():
     ours, theirs = (torch.ones(8, 24) for _ in range(2))
     steppers = (
