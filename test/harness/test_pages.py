@@ -3,9 +3,11 @@
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from copark_ros.cli.main import main
+
+playwright_api = pytest.importorskip("playwright.sync_api")
+expect, sync_playwright = playwright_api.expect, playwright_api.sync_playwright
 
 NAME = "<script>alert(1)"
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

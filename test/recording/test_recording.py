@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 import yaml
 from mcap.reader import make_reader
-from mcap_ros2.decoder import DecoderFactory
 from rclpy.serialization import deserialize_message
 
 from copark_ros.cli.main import main
@@ -30,7 +29,9 @@ def test_other_readers_accept_every_message(kit):
     (bag, frames), counts, sent = recorded(kit), Counter(), []
     information = yaml.safe_load((bag / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
     with (bag / information["relative_file_paths"][0]).open("rb") as stream:
-        reader = make_reader(stream, validate_crcs=True, decoder_factories=[DecoderFactory()])
+        reader = make_reader(
+            stream, validate_crcs=True, decoder_factories=[pytest.importorskip("mcap_ros2.decoder").DecoderFactory()]
+        )
         for schema, channel, message, decoded in reader.iter_decoded_messages():
             counts[channel.topic] += 1
             if channel.topic == "/copark/can/sent":

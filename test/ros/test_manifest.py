@@ -2,6 +2,7 @@
 
 import ast
 import sys
+import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -29,6 +30,8 @@ def imported():
 
 def test_the_manifest_tells_colcon_what_this_package_is():
     assert (MANIFEST.findtext("name"), MANIFEST.findtext("export/build_type")) == ("copark_ros", "ament_python")
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
+    assert "pytest" in extras["test"]  # or `colcon test` runs unittest, which finds nothing
 
 
 def test_the_manifest_lists_what_the_code_imports_and_no_more():

@@ -1,6 +1,9 @@
-import gymnasium
+# ruff: noqa: E402
 import numpy as np
 import pytest
+
+gymnasium = pytest.importorskip("gymnasium")
+
 from gymnasium.utils.env_checker import check_env
 
 NAME, ALONG = "copark_ros.training.gym_env:CoPark-v0", 48
