@@ -13,6 +13,8 @@ HULL, LEFT_LOOKING_AHEAD = (1.4, 2.35, 0.95), 3 * view.COLUMNS - 4
         pytest.param((3.5, 1.2, 0.3), 3, [(3.5, 1.08)], id="an unsure tip beside the corner"),
         pytest.param((3.5, 1.0, 0.3), 3, [(3.5, 0.98)], id="never inside the car"),
         pytest.param((3.5, 1.2, 0.3), 2, [], id="a lone guess"),
+        pytest.param((3.5, 1.2, 0.3), 12, [(3.5, 1.08)], id="as wide as a cone"),
+        pytest.param((3.5, 1.2, 0.3), 30, [], id="as wide as a car"),
         pytest.param((3.5, 1.2, 0.05), 3, [], id="a sure one"),
         pytest.param((2.6, 1.2, 0.3), 3, [], id="beside the door, where the mirror is near"),
     ],
