@@ -10,8 +10,9 @@ from rclpy.serialization import serialize_message
 
 from copark_ros.cli.main import main
 from copark_ros.core import topics
+from copark_ros.core.messages import Request, State
 from copark_ros.core.parameter_file import load_settings
-from copark_ros.harness.run import Conditions, run_scene
+from copark_ros.harness.run import Conditions
 from copark_ros.policy.network import check_models
 from copark_ros.recording.reader import as_mail, open_recording
 from copark_ros.recording.recorder import lockstep_recording
@@ -33,7 +34,14 @@ HIDDEN = Conditions(disturbances=Disturbances(**STEERING, load_kg=450, imu_delay
 def folder(tmp_path_factory):
     folder, settings = tmp_path_factory.mktemp("calibration"), HIDDEN.settings(SCENE)
     with lockstep_recording(settings, folder / "bag") as witness:
-        run_scene(SCENE, LockStep(settings, witness), HIDDEN)
+        trial = Trial(SCENE.seen_from(SCENE.start), HIDDEN)
+        trial.host, trial.heard = LockStep(settings, witness), None
+        trial.pick()
+        for _ in range(2):  # the IMU's delay shows only in starts and stops
+            trial.until(lambda: abs(trial.speed_mps) > 0.8).attending = trial.car.dead_man = False
+            trial.run(2.5).attending = True
+            trial.run(0.2).tick({topics.REQUESTS: [Request.ARM]})
+        trial.until(lambda: trial.status.state == State.PARKED)
     (folder / "vehicle.yaml").write_text("mine")
     assert main(["calibrate", str(folder / "bag"), "--out", str(folder)]) == 0
     return folder

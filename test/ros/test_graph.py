@@ -23,7 +23,10 @@ def running(pid):
     return False
 
 
-@pytest.mark.parametrize("options", [[], ["--kit", "ackermann", "--sensors", "lidar", "--policy", "planner"]])
+@pytest.mark.parametrize(
+    "options",
+    [[], pytest.param(["--kit", "ackermann", "--sensors", "lidar", "--policy", "planner"], marks=pytest.mark.slow)],
+)
 def test_the_demo_parks_exactly_as_lock_step_does(tmp_path, open_lot, options):
     scene = tmp_path / "lot.json"
     scene.write_text(open_lot([Obstacle(points=[(-3, 3), (2, 3), (2, 4)])], goal=(-4, 0.5, 0)).model_dump_json())

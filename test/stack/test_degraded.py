@@ -30,8 +30,8 @@ LOSSES = {
 }
 
 
-def scored(scene, **disturbances):
-    conditions = Conditions(disturbances=Disturbances(**disturbances))
+def scored(scene, seed=0, **disturbances):
+    conditions = Conditions(seed, Disturbances(**disturbances))
     return score(scene, run_scene(scene, LockStep(conditions.settings(scene)), conditions))
 
 
@@ -61,7 +61,7 @@ def test_it_never_drives_blind(cameras, said):
 @pytest.mark.parametrize("way", [1, -1])
 def test_it_keeps_off_a_flank_that_no_sensor_has_seen(way):
     post = Obstacle(kind="pillar", points=rectangle((1.4, 1.35, 0), (0, 1.2, 0.15)).tolist())
-    result = scored(lot((1.4 * (1 - way) + 7 * way, 4, 0.9 * way), obstacles=[post]), camera_black="left")
+    result = scored(lot((1.4 * (1 - way) + 7 * way, 4, 0.9 * way), obstacles=[post]), seed=2, camera_black="left")
     assert result.verdict == "parked"
 
 

@@ -17,6 +17,7 @@ from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Obstacle
 from copark_ros.stack.lockstep import LockStep
 from support.kits import fitted
+from support.marks import slow
 from support.shapes import clearance
 from support.trial import Trial
 
@@ -36,7 +37,7 @@ def test_it_parks(index, fleet):
     assert clearance(scene, run.poses) == pytest.approx(run.clearance_m, abs=0.02)
 
 
-@pytest.mark.parametrize("kit", ["pacmod3", "raptor", "pix_hooke", "cart", "ackermann"])
+@pytest.mark.parametrize("kit", ["pix_hooke", "ackermann", *slow("pacmod3", "raptor", "cart")])
 def test_it_parks_through_other_kits_and_lets_go_only_once_the_car_is_secured(kit):
     scene = generate(5, 0)
     trial = Trial(scene.seen_from(scene.start), fitted(kit)).pick()
@@ -74,7 +75,10 @@ def test_late_cameras_see_a_wall_where_it_is_now(open_lot):
     assert np.mean(errors[0.02]) == pytest.approx(np.mean(errors[0]), abs=0.025)
 
 
-@pytest.mark.parametrize(("offset", "policy"), [(0.0, "copark"), (0.9, "copark"), (0.5, "auto")])
+@pytest.mark.parametrize(
+    ("offset", "policy"),
+    [(0.9, "copark"), *slow((0.0, "copark"), (0.5, "auto"))],
+)
 def test_ultrasonics_keep_the_car_off_a_post_that_the_cameras_miss(open_lot, offset, policy):
     conditions, unseen = (
         Conditions(policy=PolicySettings(name=policy), ultrasonics=True),
@@ -95,7 +99,7 @@ def test_ultrasonics_keep_the_car_off_a_post_that_the_cameras_miss(open_lot, off
     assert policy == "auto" or trial.status.reason == "the way is blocked"  # `auto` goes on looking for a way round
 
 
-@pytest.mark.parametrize("spoil", [np.invert, lambda pixels: np.roll(pixels, 1, axis=2) // 64 * 80])
+@pytest.mark.parametrize("spoil", [lambda pixels: np.roll(pixels, 1, axis=2) // 64 * 80, *slow(np.invert)])
 def test_in_a_garage_unlike_the_training_set_it_parks_or_stops_but_never_touches(spoil):
     scene = generate(5, 0).model_copy(update={"time_limit_s": 40})
 
@@ -129,7 +133,7 @@ def test_a_goal_inside_a_parked_car_is_given_up_well_short(index):
     assert run.t_s[-1] < 20
 
 
-@pytest.mark.parametrize(("offset", "height_m"), [(0.0, 1.5), (0.8, 1.5), (-0.5, 0.45)])
+@pytest.mark.parametrize(("offset", "height_m"), [(0.8, 1.5), (-0.5, 0.45), *slow((0.0, 1.5))])
 def test_a_thin_post_in_a_corridor_stops_the_car(open_lot, offset, height_m):
     walls = [Obstacle(kind="wall", points=rectangle((5, y, 0), (0, 20, 0.1)).tolist()) for y in (-1.6, 1.6)]
     scene = open_lot([*walls, Obstacle(points=[(7, offset)], height_m=height_m)], goal=(10, 0, 0), time_limit_s=20)

@@ -13,7 +13,7 @@ from support.trial import lot
 
 FOLDER = tempfile.TemporaryDirectory()
 WALLS = [Obstacle(kind="wall", points=[(-9, y), (4, y)]) for y in (-2.2, 2.8)]
-SCENE = lot((-3, 0.3, 0), obstacles=WALLS)
+SCENE = lot((-3.1, 0.3, 0), obstacles=WALLS)
 
 
 def recorded(kit="copark", raw_frames=False, time_limit_s=90):

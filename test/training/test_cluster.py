@@ -36,6 +36,7 @@ def nodes():
         nodes.shutdown()
 
 
+@pytest.mark.slow
 def test_shards_are_rendered_on_both_nodes_and_come_in_turn(nodes):
     def render(number):
         time.sleep(0.5)

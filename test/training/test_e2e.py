@@ -69,6 +69,7 @@ def test_the_teacher_labels_the_students_own_states_with_clear_ways_to_the_goal(
 @pytest.mark.parametrize(
     "size", [replace(SIZES["small"], target_query=False), SIZES["published"]], ids=["concatenating", "published"]
 )
+@pytest.mark.slow
 def test_a_size_learns_from_a_step_and_its_export_answers_as_it_does(tmp_path, settings, open_lot, size, monkeypatch):
     torch.manual_seed(0)
     vision, driver = recipe.reopened(SHIPPED_MODEL, 0)
@@ -127,6 +128,7 @@ def park_by_hand(scene, bag, steer_rad):
     return car.pose
 
 
+@pytest.mark.slow
 def test_bags_of_manual_parking_become_a_model_that_drives(tmp_path, open_lot, monkeypatch, capsys):
     bags, out, scene = tmp_path / "bags", tmp_path / "out", open_lot([WALL], goal=(-3, 0, 0), time_limit_s=9)
     command = ["train", "parking_e2e", "--from-bags", str(bags), "--share", "0.008", "--out", str(out)]

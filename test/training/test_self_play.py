@@ -96,6 +96,7 @@ def test_the_disturber_learns_what_hurts_and_leaves_the_driver_frozen():
     assert torch.equal(driver.head.weight, before)
 
 
+@pytest.mark.slow
 def test_self_play_resumes_and_leaves_curves(tmp_path, monkeypatch):
     monkeypatch.setitem(stages.DRIVER_ALONE, "self-play", replace(stages.SELF_PLAY, rounds=2, cars=128))
     for _ in range(2):

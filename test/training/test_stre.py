@@ -31,6 +31,7 @@ def test_a_deformable_tap_reads_between_columns():
     assert layer(x)[0, 0, 0, :50].tolist() == pytest.approx(1.125 * np.arange(50) + 2)
 
 
+@pytest.mark.slow
 def test_the_graph_that_takes_a_frame_at_a_time_answers_as_the_network_does_on_five(tmp_path, settings, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.setitem(stages.VISION_ALONE, "weather", replace(stages.WEATHER, batch=4, rate=0.5))

@@ -72,6 +72,7 @@ def test_ppo_learns(tmp_path):
     assert share_parked(restored(tmp_path / "drive.pt", Driver())) > untrained + 0.1
 
 
+@pytest.mark.slow
 def test_vision_learns_and_resumes(tmp_path, monkeypatch):
     path, steps = tmp_path / "see.pt", []
     short = {"batch": 16, "shard_scenes": 8, "pool_shards": 5}
@@ -126,6 +127,7 @@ def test_ground_that_vision_is_unsure_of_is_not_free(near_chance, range_m, error
     assert decoded == pytest.approx([range_m, error_m], abs=0.06)
 
 
+@pytest.mark.slow
 def test_the_whole_recipe_gives_a_graph_that_answers_as_the_networks_do(tmp_path, settings):
     recipe.run_all(tmp_path, share=0.0002, seed=0)
     rng = np.random.default_rng(0)
@@ -171,6 +173,7 @@ def test_a_model_answers_alike_in_eight_bits_in_floats_and_reopened(tmp_path, se
     assert (tmp_path / "int8.onnx").stat().st_size < 0.7 * (tmp_path / "again.onnx").stat().st_size
 
 
+@pytest.mark.slow
 def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_lot):
     own = (open_lot([Obstacle(points=[(9, 9)])], goal=(7, 1, 0)),)
     mixed = [ppo.training_scene("any", index, own) for index in range(10)]
@@ -234,6 +237,7 @@ def test_a_stage_refuses_a_missing_unfinished_or_broken_checkpoint(tmp_path):
         recipe.run_stage("drive", tmp_path, 1.0, 0)
 
 
+@pytest.mark.slow
 def test_the_hybrid_policy_learns_and_its_export_answers_as_its_actor_does(tmp_path):
     settings = sac.SacSettings(updates=500, scenes=40, cars=32, batch=256, remembered=600, temperature=(0.02, 0.01))
     courses = hybrid_env.pack([ppo.driving_scene("hybrid-0", n, (), 5) for n in range(40)], 0)
@@ -297,6 +301,7 @@ def test_a_kerb_that_the_lidar_misses_from_afar_is_not_labelled_free(tmp_path, s
     assert np.mean(np.array(too_far_m) > 0.5) < 0.03
 
 
+@pytest.mark.slow
 def test_vision_is_fine_tuned_on_bags_and_judged_on_another(tmp_path, settings, open_lot):
     scene, bags = open_lot([Obstacle(points=[(5.5, -5), (5.5, 5)])], goal=(1, 0, 0)), tmp_path / "bags"
     recorded(scene, bags / "a", lidars=True, seed=1)
