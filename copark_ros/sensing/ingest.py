@@ -59,7 +59,7 @@ def _can_spare(settings: Settings, camera: int) -> bool:
 class _Frame(NamedTuple):
     stamp_ns: int
     view: Array
-    trouble: str = ""
+    trouble: str
 
 
 class _Feed:

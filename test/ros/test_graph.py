@@ -15,6 +15,7 @@ from copark_ros.ros.ports import Ports
 from copark_ros.sim.scene import Obstacle
 from copark_ros.stack.graph import GRAPH
 from support.live import COPARK
+from support.marks import slow
 
 
 def running(pid):
@@ -25,7 +26,7 @@ def running(pid):
 
 @pytest.mark.parametrize(
     "options",
-    [[], pytest.param(["--kit", "ackermann", "--sensors", "lidar", "--policy", "planner"], marks=pytest.mark.slow)],
+    [[], *slow(["--kit", "ackermann", "--sensors", "lidar", "--policy", "planner"])],
 )
 def test_the_demo_parks_exactly_as_lock_step_does(tmp_path, open_lot, options):
     scene = tmp_path / "lot.json"
