@@ -9,6 +9,7 @@ from copark_ros.core.geometry import along_arc, inverse, outside_m, transform
 from copark_ros.core.messages import NEVER_NS, SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.policy.pilot import Situation, Wish, to_go_m
+from copark_ros.policy.sidestep import Sidestep
 
 STAGE = "backing off"
 HELD_NS, GIVE_UP_NS = 5 * SECOND // 2, 7 * SECOND
@@ -26,12 +27,12 @@ class Reactive:
 
     def forget(self) -> None:
         self._since_ns, self._at, self._backing_m, self._backing = NEVER_NS, (math.inf, 0.0), 0.0, Wish(0.0, 0.0)
-        self._tries, self._held_at_m = 0, math.inf
+        self._tries, self._held_at_m, self._sidestep = 0, math.inf, Sidestep(self._vehicle)
         self.had_room = False  # for its last try
 
     def decide(self, situation: Situation) -> Wish:
         place, now_ns = situation.motion.pose[:2], situation.now_ns
-        moved_m = math.dist(place, self._at)
+        moved_m, wish = math.dist(place, self._at), self._sidestep.wish(situation)
         if self._backing_m:
             stopped = situation.blocked and moved_m > HELD_M
             if situation.armed and moved_m < self._backing_m and now_ns - self._since_ns < GIVE_UP_NS and not stopped:
@@ -41,7 +42,7 @@ class Reactive:
             self._since_ns, self._at = now_ns, place
         elif situation.blocked and situation.reflex.speed_mps and now_ns - self._since_ns > HELD_NS:
             self._back_off(situation)
-        return self._backing if self._backing_m else situation.reflex
+        return self._backing if self._backing_m else wish
 
     def _back_off(self, situation: Situation) -> None:
         if to_go_m(situation) < self._held_at_m - GAIN_M:

@@ -165,8 +165,9 @@ class MotionFusion:
         if left_mps and right_mps and chassis.counts_pulses:
             self._checks.rolled(pulses * self._pulse_m / 2, (left_mps + right_mps) / 2, dt_s)
         speed = float(self._state[SPEED])
+        self._checks.steered(speed, chassis.steer_rad, dt_s)
         if left_mps and right_mps and self._bias.settled and not is_stale(chassis, self._imu_ns, READING_AGE_NS):
-            self._checks.turned(self._yaw_rate, speed, chassis.steer_rad, dt_s)
+            self._checks.turned(self._yaw_rate, speed, dt_s)
         self._way = self._which_way(chassis, speed)
         self._counted_m += self._way * pulses * self._pulse_m / 2
 

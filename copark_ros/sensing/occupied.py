@@ -8,7 +8,7 @@ from copark_ros.sensing.view import COLUMN_COS, COLUMN_SIN, COLUMNS
 SURE_M = 0.25
 RIM_M, RIM_POINTS = 0.02, 4
 SMALL_THING = 0.3  # a few points may also be paint or a shadow, which a second look will show
-NEAR_M, SURE_FROM_AFAR_M = 2.5, 0.06  # otherwise a nearer look will tell
+NEAR_M, FAR_M, SURE_FROM_AFAR_M = 1.0, 2.5, 0.06  # otherwise a nearer look will tell
 BODY_DEPTH_M = 0.7
 CELL_M, BODY_CELLS = 0.25, 8
 CORE_M, CORE_POINTS = 0.45, 5
@@ -40,5 +40,5 @@ def occupancy(columns: Array, cameras: Array, goal_from_base: Pose, hull: Hull, 
     if len(cells) >= BODY_CELLS and not _sees_into(columns, cameras, goal_from_base, hull):
         return 1.0
     on_or_in = outside_m(transform(goal_from_base, surface), hull) + error_m < RIM_M - rough_m
-    well_seen = (outside_m(surface, hull) < NEAR_M) | (error_m < SURE_FROM_AFAR_M)
+    well_seen = error_m < np.interp(outside_m(surface, hull), (NEAR_M, FAR_M), (SURE_M, SURE_FROM_AFAR_M))
     return SMALL_THING if np.count_nonzero(on_or_in & well_seen) >= RIM_POINTS else 0.0

@@ -1,10 +1,11 @@
 """Checks of one motion sensor against another. Arrival rests on odometry, so an error here is a false "parked"."""
 
 import math
+from dataclasses import dataclass
 
 from copark_ros.core.geometry import Array
 from copark_ros.core.settings import Settings
-from copark_ros.vehicle.actuation import GRAVITY_MPS2
+from copark_ros.vehicle.actuation import GRAVITY_MPS2, trailing
 from copark_ros.vehicle.reverse_maps import Tyres
 
 # Pulses and wheel speeds may differ by this much over a stretch of road before one of them must be misconfigured.
@@ -13,6 +14,18 @@ TURNING_RADPS, TURN_SLACK_RADPS, TURN_SLACK_SHARE, VERDICT_S = 0.02, 0.015, 0.4,
 WOBBLE_S = 0.15  # a body rocks on its tyres faster than this
 PARKING_MPS = 3.0  # above it the tyres slip
 UPRIGHT_MPS2, GRAVITY_SLACK_MPS2 = 9.0, 1.0
+UNKNOWN_LAGS_M = (0.0, 0.1, 0.2, 0.33, 0.5)  # by which tyres may trail the steering more than the parameters say
+
+
+@dataclass
+class _Lag:
+    """What the gyro should read if the tyres trail by so much, and how well that has matched it."""
+
+    metres: float
+    angle_rad: float = 0.0
+    steered_radps: float = 0.0
+    apart_radps: float = 0.0
+    misfit: float = 0.0
 
 
 class Plausibility:
@@ -20,7 +33,8 @@ class Plausibility:
 
     def __init__(self, settings: Settings) -> None:
         self._wheelbase_m, self._tyres = settings.vehicle.wheelbase_m, Tyres(settings)
-        self._by_pulses_m = self._by_speeds_m = self._doubt_s = self._apart_radps = 0.0
+        self._by_pulses_m = self._by_speeds_m = self._doubt_s = 0.0
+        self._lags = list(map(_Lag, UNKNOWN_LAGS_M))
         self._up_mps2 = GRAVITY_MPS2
         self._scale_fault = self._turn_fault = ""
 
@@ -41,13 +55,22 @@ class Plausibility:
         apart = abs(self._by_pulses_m - self._by_speeds_m) > DISAGREEMENT_M + DISAGREEMENT_SHARE * self._by_speeds_m
         self._scale_fault = "the wheel pulses disagree with the wheel speeds; check chassis.pulse_m" if apart else ""
 
-    def turned(self, gyro_radps: float, speed_mps: float, steer_rad: float, dt_s: float) -> None:
+    def steered(self, speed_mps: float, steer_rad: float, dt_s: float) -> None:
         self._tyres.roll(steer_rad, speed_mps, dt_s)
-        steered_radps = speed_mps * math.tan(self._tyres.angle_rad) / self._wheelbase_m
-        self._apart_radps += (gyro_radps - steered_radps - self._apart_radps) * min(1.0, dt_s / WOBBLE_S)
-        if max(abs(steered_radps), abs(gyro_radps)) < TURNING_RADPS or not 0 < abs(speed_mps) < PARKING_MPS:
+        for lag in self._lags:
+            lag.angle_rad = trailing(lag.angle_rad, self._tyres.angle_rad, speed_mps * dt_s, lag.metres)
+            lag.steered_radps = speed_mps * math.tan(lag.angle_rad) / self._wheelbase_m
+
+    def turned(self, gyro_radps: float, speed_mps: float, dt_s: float) -> None:
+        """Judged by the lag that has fitted best, so that after one turn a fault cannot pass for another lag."""
+        for lag in self._lags:
+            lag.apart_radps += (gyro_radps - lag.steered_radps - lag.apart_radps) * min(1.0, dt_s / WOBBLE_S)
+        best = min(self._lags, key=lambda each: each.misfit)
+        if max(abs(best.steered_radps), abs(gyro_radps)) < TURNING_RADPS or not 0 < abs(speed_mps) < PARKING_MPS:
             return
-        agrees = abs(self._apart_radps) < TURN_SLACK_RADPS + TURN_SLACK_SHARE * abs(steered_radps)
+        for lag in self._lags:
+            lag.misfit += lag.apart_radps**2 * dt_s
+        agrees = abs(best.apart_radps) < TURN_SLACK_RADPS + TURN_SLACK_SHARE * abs(best.steered_radps)
         self._doubt_s = min(VERDICT_S, max(0.0, self._doubt_s + (-dt_s if agrees else dt_s)))
         if self._doubt_s == VERDICT_S:
             self._turn_fault = "the gyro disagrees with the steering; `copark doctor` shows which is wrong"

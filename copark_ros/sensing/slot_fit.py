@@ -21,7 +21,7 @@ END_PX, INNER_PX, HALF_LINE_M = 14, 8, 0.06
 SHARP_WEIGHT = 0.015  # the mosaic's, from about 4 m
 BARE, MISSING_M, FACE = 0.6, -0.15, 0.75  # what bare ground costs; what a missing side does; a face against paint
 SHIFT_PX, SHIFT_COST = 17, 2.0  # a square metre
-PEAK_PX = 3
+PEAK_PX, TOP_PX = 3, 7
 LONE_SHIFT_M = 0.55  # how far sideways one line alone may move a slot
 PRESENT_M, SHORT_M, CLEAR_SHARE = 0.6, 0.25, 0.75
 STRAY_M, LINE_TO_CAR_M = 1.5, 0.2  # a shorter mark or face is no side
@@ -103,6 +103,13 @@ def _faces(edges: Array, pose: Pose) -> Array:
     return cv2.GaussianBlur(drawn, (5, 5), 1.0).clip(max=110) * np.float32(FACE / 110)
 
 
+def _with_tops(faces: Array) -> Array:
+    """Widened away from the middle row."""
+    middle, strip = len(faces) // 2, np.ones((TOP_PX, 1), np.uint8)
+    lower, upper = faces[:middle], faces[middle:]
+    return np.vstack([cv2.dilate(lower, strip, anchor=(0, 0)), cv2.dilate(upper, strip, anchor=(0, TOP_PX - 1))])
+
+
 class _Lines:
     """The evidence for lines along the rows of a patch."""
 
@@ -110,8 +117,8 @@ class _Lines:
         self.contrast, self.known = contrast, known = _ridges(
             cv2.blur(patch, (ALONG_PX, 1)), -1.0 if shape.dark else 1.0
         )
-        if not shape.walled:  # the foot of a wall looks much like a line
-            known *= 1 - faces / FACE
+        if not shape.walled:  # the foot of a wall looks much like a line, and so does the top of a kerb
+            known *= 1 - _with_tops(faces) / FACE
             faces = np.zeros_like(faces)
         seen = contrast[:, ::3][known[:, ::3] > 0]
         floor, strong = (

@@ -62,6 +62,10 @@ class _Track:
         return self.fit.pose if self.fit and self.sure else self.guess
 
     @property
+    def score(self) -> float:
+        return self.fit.score if self.fit and self.sure else 0.0
+
+    @property
     def painted(self) -> bool:
         if self.fit is None:
             return False
@@ -194,7 +198,9 @@ class SlotTracker:
             self._tracks += [each for each in self._aimed if each.sure][:1]
             self._aimed = []
             return
-        known = [each.parallel for each in self._tracks if each.sure and each.painted and _same(each.pose, goal)]
+        # A stretch of a parallel slot can pass for a bay, so only a better fit than the goal's own changes its kind.
+        own = max((each.score for each in self._aimed), default=0.0)
+        known = [each.parallel for each in self._tracks if each.score > own and each.painted and _same(each.pose, goal)]
         if not (self._aimed and _same(self._aimed[0].guess, goal)):
             _, aside_m, turn = relative(goal, car)
             parallel = abs(math.sin(turn)) < ALONGSIDE_RAD and abs(aside_m) > 1.5 * self._hull[2]
