@@ -1,19 +1,15 @@
-"""The `copark` policy: the network, and one rule beside it for when the shield holds the car."""
+"""The `copark` policy: the network, and two rules beside it for when the shield holds the car."""
 
 import math
 
-import numpy as np
-
-from copark_ros.control.sweep import MOST_MARGIN_M
-from copark_ros.core.geometry import along_arc, inverse, outside_m, transform
 from copark_ros.core.messages import NEVER_NS, SECOND
 from copark_ros.core.settings import Settings
 from copark_ros.policy.pilot import Situation, Wish, to_go_m
-from copark_ros.policy.sidestep import Sidestep
+from copark_ros.policy.sidestep import Sidestep, free_m
 
 STAGE = "backing off"
 HELD_NS, GIVE_UP_NS = 5 * SECOND // 2, 7 * SECOND
-HELD_M, GAIN_M, BACKING_MPS, STEP_M = 0.08, 0.15, 0.4, 0.05
+HELD_M, GAIN_M, BACKING_MPS = 0.08, 0.15, 0.4
 # Each try goes farther, and steers otherwise, as a share of the steering that was held up.
 TRIES = ((0.3, 1.0), (0.5, -1.0), (0.9, 0.0))
 
@@ -31,8 +27,11 @@ class Reactive:
         self.had_room = False  # for its last try
 
     def decide(self, situation: Situation) -> Wish:
+        return self._sidestep.adjusted(self._wanted(situation), situation)
+
+    def _wanted(self, situation: Situation) -> Wish:
         place, now_ns = situation.motion.pose[:2], situation.now_ns
-        moved_m, wish = math.dist(place, self._at), self._sidestep.wish(situation)
+        moved_m = math.dist(place, self._at)
         if self._backing_m:
             stopped = situation.blocked and moved_m > HELD_M
             if situation.armed and moved_m < self._backing_m and now_ns - self._since_ns < GIVE_UP_NS and not stopped:
@@ -42,7 +41,7 @@ class Reactive:
             self._since_ns, self._at = now_ns, place
         elif situation.blocked and situation.reflex.speed_mps and now_ns - self._since_ns > HELD_NS:
             self._back_off(situation)
-        return self._backing if self._backing_m else wish
+        return self._backing if self._backing_m else situation.reflex
 
     def _back_off(self, situation: Situation) -> None:
         if to_go_m(situation) < self._held_at_m - GAIN_M:
@@ -50,15 +49,9 @@ class Reactive:
         if self._tries == len(TRIES):
             return
         (length_m, share), wish, car = TRIES[self._tries], situation.reflex, self._vehicle
-        points = situation.points[:, :2]
-        least_m = np.minimum(outside_m(points, car.hull), MOST_MARGIN_M) - 1e-3
 
         def room_m(move: tuple[float, float]) -> float:
-            for travel_m in np.arange(STEP_M, length_m + STEP_M, STEP_M):
-                pose = along_arc((0, 0, 0), math.tan(move[0]) / car.wheelbase_m, math.copysign(travel_m, move[1]))
-                if (outside_m(transform(inverse(pose), points), car.hull) < least_m).any():
-                    return travel_m - STEP_M
-            return length_m
+            return free_m(situation.points[:, :2], car, move[0], math.copysign(length_m, move[1]))
 
         steers = share * wish.steer_rad, 0.0, car.max_steer_rad, -car.max_steer_rad
         away_mps = -math.copysign(BACKING_MPS, wish.speed_mps)

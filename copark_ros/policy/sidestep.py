@@ -1,4 +1,4 @@
-"""Steers past unsure points beside the body. The driver is not shown most of them, so it would keep turning into them."""
+"""Steers past unsure points beside the body. The driver is shown few of them, so it would keep turning into them."""
 
 import math
 from collections import deque
@@ -18,7 +18,7 @@ WARY_MPS = 0.2  # the shield lets the car pass a point inside its margin at this
 SHARES_OF_LOCK = np.linspace(-1, 1, 16)  # dead ahead is left out: the wheel's play would turn the car either way
 
 
-def room_m(points: Array, car: Vehicle, steer_rad: float, length_m: float) -> float:
+def free_m(points: Array, car: Vehicle, steer_rad: float, length_m: float) -> float:
     """How much of a signed length the car can go before it nears a point that is within the widest margin."""
     least_m = np.minimum(outside_m(points, car.hull), MOST_MARGIN_M) - 1e-4
     for step in range(round(abs(length_m) / STEP_M)):
@@ -33,9 +33,9 @@ class Sidestep:
         self._car = car
         self._kept = deque[tuple[int, Array]]()  # in odom
 
-    def wish(self, situation: Situation) -> Wish:
-        """The network's, or a slow one that steers as nearly like it as the points allow."""
-        wish, car, pose = situation.reflex, self._car, situation.motion.pose
+    def adjusted(self, wish: Wish, situation: Situation) -> Wish:
+        """Beside such points: slow, and steering as nearly as wished as they allow."""
+        car, pose = self._car, situation.motion.pose
         gaps_m = outside_m(situation.points, car.hull)
         beside = situation.points[(gaps_m < BESIDE_M) & (situation.points[:, 3] > UNSURE_M), :2]
         if len(beside):
@@ -45,8 +45,10 @@ class Sidestep:
         if not (self._kept and wish.speed_mps):
             return wish
         kept = transform(inverse(pose), np.concatenate([points for _, points in self._kept]))
+        if outside_m(kept, car.hull).min() > BESIDE_M:
+            return wish
         points = np.concatenate([kept, situation.points[gaps_m < MOST_MARGIN_M + 2 * AHEAD_M, :2]])
         steers = sorted([wish.steer_rad, *car.max_steer_rad * SHARES_OF_LOCK], key=lambda a: abs(a - wish.steer_rad))
         ahead_m = math.copysign(AHEAD_M, wish.speed_mps)
-        steer_rad = next((each for each in steers if room_m(points, car, each, ahead_m) == AHEAD_M), wish.steer_rad)
-        return Wish(float(steer_rad), min(WARY_MPS, max(-WARY_MPS, wish.speed_mps)))
+        steer_rad = next((each for each in steers if free_m(points, car, each, ahead_m) == AHEAD_M), wish.steer_rad)
+        return wish._replace(steer_rad=float(steer_rad), speed_mps=min(WARY_MPS, max(-WARY_MPS, wish.speed_mps)))

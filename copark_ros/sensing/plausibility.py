@@ -15,6 +15,7 @@ WOBBLE_S = 0.15  # a body rocks on its tyres faster than this
 PARKING_MPS = 3.0  # above it the tyres slip
 UPRIGHT_MPS2, GRAVITY_SLACK_MPS2 = 9.0, 1.0
 UNKNOWN_LAGS_M = (0.0, 0.1, 0.2, 0.33, 0.5)  # by which tyres may trail the steering more than the parameters say
+TELLING_MISFIT = 0.001  # the worst lag's, in rad2/s, after about one turn from dead ahead to full lock
 
 
 @dataclass
@@ -26,6 +27,10 @@ class _Lag:
     steered_radps: float = 0.0
     apart_radps: float = 0.0
     misfit: float = 0.0
+
+    @property
+    def agrees(self) -> bool:
+        return abs(self.apart_radps) < TURN_SLACK_RADPS + TURN_SLACK_SHARE * abs(self.steered_radps)
 
 
 class Plausibility:
@@ -62,15 +67,16 @@ class Plausibility:
             lag.steered_radps = speed_mps * math.tan(lag.angle_rad) / self._wheelbase_m
 
     def turned(self, gyro_radps: float, speed_mps: float, dt_s: float) -> None:
-        """Judged by the lag that has fitted best, so that after one turn a fault cannot pass for another lag."""
+        """Only the lag that has fitted best excuses the gyro, so after one turn a fault cannot pass for another."""
         for lag in self._lags:
             lag.apart_radps += (gyro_radps - lag.steered_radps - lag.apart_radps) * min(1.0, dt_s / WOBBLE_S)
         best = min(self._lags, key=lambda each: each.misfit)
         if max(abs(best.steered_radps), abs(gyro_radps)) < TURNING_RADPS or not 0 < abs(speed_mps) < PARKING_MPS:
             return
-        for lag in self._lags:
-            lag.misfit += lag.apart_radps**2 * dt_s
-        agrees = abs(best.apart_radps) < TURN_SLACK_RADPS + TURN_SLACK_SHARE * abs(best.steered_radps)
+        agrees = best.agrees or self._lags[0].agrees
+        if agrees or max(each.misfit for each in self._lags) < TELLING_MISFIT:
+            for lag in self._lags:
+                lag.misfit += lag.apart_radps**2 * dt_s
         self._doubt_s = min(VERDICT_S, max(0.0, self._doubt_s + (-dt_s if agrees else dt_s)))
         if self._doubt_s == VERDICT_S:
             self._turn_fault = "the gyro disagrees with the steering; `copark doctor` shows which is wrong"

@@ -143,13 +143,17 @@ def test_a_wrong_pulse_length_is_a_fault(settings, pulse_m, fault):
     assert ("pulse_m" in fuse(wrong, trip(1.0, 8), DRIVE)[-1].fault) == fault
 
 
+def judged(checks, gyro_radps, speed_mps, steer_rad):
+    checks.steered(speed_mps, steer_rad, 0.02)
+    checks.turned(gyro_radps, speed_mps, 0.02)
+    return bool(checks.fault)
+
+
 def test_only_contrary_evidence_clears_the_gyro_and_only_parking_speeds_blame_it(settings):
     checks = Plausibility(settings)
 
     def drive(gyro_radps, speed_mps, steer_rad):
-        for _ in range(50):
-            checks.turned(gyro_radps, speed_mps, steer_rad, 0.02)
-        return bool(checks.fault)
+        return [judged(checks, gyro_radps, speed_mps, steer_rad) for _ in range(50)][-1]
 
     assert [drive(0.1, 20, 0.1), drive(-0.1, 1, 0.27), drive(0, 1, 0), drive(0.1, 1, 0.27)] == [
         False,
@@ -184,16 +188,33 @@ def test_scan_matching_cannot_drag_the_pose_by_more_than_a_share_of_the_drive(se
 def test_a_body_that_rocks_on_its_tyres_is_no_fault_of_the_gyro(settings):
     checks = Plausibility(settings)
     for time_s in np.arange(0, 3, 0.02):
-        checks.turned(0.04 * math.sin(math.tau * 3 * time_s), -1.0, 0.0, 0.02)
-        assert not checks.fault
+        assert not judged(checks, 0.04 * math.sin(math.tau * 3 * time_s), -1.0, 0.0)
 
 
-@pytest.mark.parametrize(("sign", "blamed"), [(1, False), (-1, True)])
-def test_tyres_that_trail_the_steering_are_no_fault_of_the_gyro(settings, sign, blamed):
-    """The car sets off just after turning the wheel from lock to lock."""
-    checks, faults = Plausibility(settings.model_copy(update={"chassis": ChassisSettings(tyre_lag_m=0.4)})), []
-    for n in range(-300, 200):
-        tyre_rad = 0.6 * math.expm1(-0.01 * (n + 300) / 0.4) if n < 0 else 0.6 - 1.2 * math.exp(-0.01 * n / 0.4)
-        checks.turned(sign * 0.5 * math.tan(tyre_rad) / 2.8, 0.5, math.copysign(0.6, n), 0.02)
-        faults.append(checks.fault)
-    assert any(faults) == blamed
+def lock_to_lock(lag_m, speed_mps):
+    """Three moves of 3 m, with the wheel turned at rest before each. The gyro and the steering, each 20 ms."""
+    tyre_rad = 0.0
+    for steer_rad in (-0.6, 0.6, -0.6):
+        angles = steer_rad + (tyre_rad - steer_rad) * np.exp(-np.arange(1e-3, 3, 0.02 * speed_mps) / lag_m)
+        yield [(speed_mps * math.tan(each) / 2.8, speed_mps, steer_rad) for each in angles]
+        tyre_rad = angles[-1]
+
+
+@pytest.mark.parametrize("speed_mps", [0.3, 1.0])
+@pytest.mark.parametrize(("lag_m", "told_m"), [(1e-6, 0), (0.15, 0), (0.3, 0), (0.45, 0), (0.4, 0.4)])
+def test_tyres_that_trail_the_steering_are_no_fault_of_the_gyro(settings, lag_m, told_m, speed_mps):
+    checks = Plausibility(settings.model_copy(update={"chassis": ChassisSettings(tyre_lag_m=told_m)}))
+    assert not any(judged(checks, *each) for move in lock_to_lock(lag_m, speed_mps) for each in move)
+
+
+@pytest.mark.parametrize("speed_mps", [0.3, 1.0])
+@pytest.mark.parametrize(("good_moves", "gain"), [(0, -1), (1, -1), (1, 0), (2, -1)])
+def test_a_bad_gyro_does_not_pass_for_trailing_tyres(settings, good_moves, gain, speed_mps):
+    checks, moves = Plausibility(settings), list(lock_to_lock(1e-6, speed_mps))
+    assert not any(judged(checks, *each) for move in moves[:good_moves] for each in move)
+    assert any(judged(checks, gain * gyro, *rest) for gyro, *rest in moves[good_moves][:25])
+
+
+def test_a_mirrored_gyro_is_blamed_although_the_tyres_trail(settings):
+    checks = Plausibility(settings.model_copy(update={"chassis": ChassisSettings(tyre_lag_m=0.4)}))
+    assert any(judged(checks, -gyro, *rest) for gyro, *rest in next(lock_to_lock(0.4, 0.5)))

@@ -47,7 +47,10 @@ def test_what_stands_in_the_goal_is_told_from_its_neighbours(goal, boxes, occupi
     ) == occupied
 
 
-@pytest.mark.parametrize(("away_m", "error_m", "occupied"), [(2, 0.12, True), (3.5, 0.12, False), (3.5, 0.04, True)])
+@pytest.mark.parametrize(
+    ("away_m", "error_m", "occupied"),
+    [(1, 0.2, True), (2, 0.2, False), (2, 0.12, True), (3.5, 0.12, False), (3.5, 0.04, True)],
+)
 def test_a_doubtful_small_thing_waits_for_a_nearer_look(away_m, error_m, occupied):
     goal = (0, -1.25 - away_m, 0)
     seen = columns([rectangle(goal, (1.9, 0.3, 0.3))])

@@ -51,6 +51,16 @@ def test_one_line_alone_moves_a_slot_no_farther_than_a_click_may_be_off(line_m, 
     assert slot_fit.fit(patch, cars, (0, 0, 0), kerbside).pose[1] == pytest.approx(middle_m, abs=0.1)
 
 
+@pytest.mark.parametrize("way", [-1, 1])
+def test_the_top_of_a_kerb_is_not_the_end_of_a_bay(way):
+    rng = np.random.default_rng(0)
+    patch = painted(rectangle((0, 0, 0), (0, 2.5, 1.3)), range(4), (150,) * 3, rng)
+    patch[:, COLUMNS // 2 + way * np.arange(58, 61), :3] += 0.8
+    kerb = np.array([[way * 2.8, -3, way * 2.8, 3, 0, 0]])
+    fit = slot_fit.fit(patch, kerb, (0, 0, 0), BAY._replace(lengths=(3.6, 5.3, 6.6, 3.0)))
+    assert (fit.pose[0], fit.half_length_m) == pytest.approx((0, 2.5), abs=0.03)
+
+
 def test_bare_ground_is_no_slot():
     patch = painted(np.zeros((4, 2)), (), 0, np.random.default_rng(0))
     assert slot_fit.fit(patch, NO_EDGES, (0, 0, 0), BAY).score < 0
