@@ -9,6 +9,7 @@ from copark_ros.core.geometry import Array, Hull, Pose, compose, inverse, outsid
 from copark_ros.core.kernels import kernel
 from copark_ros.sensing import view
 from copark_ros.sensing.slots import PIXEL_M
+from copark_ros.sensing.smudges import Smudges
 
 SIZE_PX, RECENTRE_M, REACH_M = 640, 5.0, 6.0
 PICTURE_PX, SEAM_SLOPE = 208, 0.55
@@ -72,6 +73,7 @@ class Mosaic:
     def __init__(self, cameras: Array, hull: Hull) -> None:
         self._cameras = [_Camera(index, position, hull) for index, position in enumerate(cameras)]
         self._middle, self._cells = (0.0, 0.0, 0.0), np.zeros((SIZE_PX, SIZE_PX, 4), np.float32)
+        self._smudges = Smudges()
         right, back = places(PICTURE_PX, PICTURE_PX)
         past_end, past_side = np.abs(back) - hull[1], np.abs(right) - hull[2]
         which = np.where(past_end > np.maximum(SEAM_SLOPE * past_side, 0), back > 0, 2 + (right > 0))
@@ -86,13 +88,15 @@ class Mosaic:
         return cv2.remap(views, *self._picture_map, cv2.INTER_LINEAR)
 
     def forget(self) -> None:
-        self._cells[:] = 0
+        self._cells[:], self._smudges = 0, Smudges()
 
     def add(self, views: Array, columns: Array, cars: list[Pose]) -> None:
         """`columns` are `Cloud` rows, and `cars` says where the car was for each camera."""
         if math.dist(cars[0][:2], self._middle[:2]) > RECENTRE_M:
             middle = PIXEL_M * round(cars[0][0] / PIXEL_M), PIXEL_M * round(cars[0][1] / PIXEL_M), 0.0
             self._middle, self._cells = middle, _warped(self._cells, relative(self._middle, middle), SIZE_PX, SIZE_PX)
+        # Mud would be drawn out into stripes, which look like paint. Black counts as unseen.
+        views = cv2.copyTo(views, (~self._smudges.look(views, cars[0])).view(np.uint8))
         for camera, pixels, ends, car in zip(
             self._cameras, np.split(views, 4), np.split(columns, 4), cars, strict=True
         ):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from copark_ros.core.geometry import Array
+from copark_ros.core.geometry import Array, compose, relative
 from copark_ros.core.places import Place
 
 SAME_M, MOST_CORNERS, SURE_WEIGHT = 0.2, 100, 3.0
@@ -107,3 +107,14 @@ def rows(bays: list[Place], corners: Corners, trail: Array) -> Iterator[tuple[Ro
             and corners.support(seen) < corners.support(row.corners(number)) + 0.5 * (len(members) > 2)
         ]
         yield row, members, wrong
+
+
+def along_its_lines(own: Place, ends_m: tuple[float, ...], by_row: Place) -> Place:
+    """A bay with the ends that its row gives it, except for those where `ends_m` of line span half its width."""
+    back, front = (found_m > own.half_width_m for found_m in ends_m)
+    if back and front:
+        return own
+    longer_m = by_row.half_length_m - own.half_length_m
+    along_m = longer_m * (back - front) if back or front else relative(own.pose, by_row.pose)[0]
+    x, y, _ = compose(own.pose, (along_m, 0.0, 0.0))
+    return own._replace(x_m=x, y_m=y, half_length_m=by_row.half_length_m)

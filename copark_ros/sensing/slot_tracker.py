@@ -29,7 +29,7 @@ from copark_ros.sensing import slot_fit, slots, view
 from copark_ros.sensing.gaps import gaps
 from copark_ros.sensing.grid import FREE
 from copark_ros.sensing.mosaic import PICTURE_PX, Mosaic
-from copark_ros.sensing.rows import Corners, rows
+from copark_ros.sensing.rows import Corners, along_its_lines, rows
 from copark_ros.sensing.slot_fit import PRESENT_M, Fit, Shape
 
 FRESH_NS, REPORT_NS = 250 * MILLISECOND, 190 * MILLISECOND
@@ -274,15 +274,15 @@ class SlotTracker:
         return self._in_rows(places) if self._trail else places
 
     def _in_rows(self, places: list[Place]) -> list[Place]:
-        """The goal's own lines are seen from nearest, so its row only says where along them it lies."""
-        trail, goal = np.array(self._trail) @ (1, 1j, 0), places[: any(each.sure for each in self._aimed)]
+        """The goal's own lines are seen from nearest, so its row only says where they end."""
+        aimed = next((each.fit for each in self._aimed if each.sure), None)
+        trail, goal = np.array(self._trail) @ (1, 1j, 0), places[: bool(aimed)]
         bays = [each for each in places if each.marked and not each.parallel]
         for row, members, wrong in rows(bays, self._corners, trail):
             for number in wrong:
                 old, new = members[number], row.bay(number)
-                if old in goal:
-                    x, y, _ = compose(old.pose, (relative(old.pose, new.pose)[0], 0.0, 0.0))
-                    new = old._replace(x_m=x, y_m=y, half_length_m=new.half_length_m)
+                if aimed and old in goal:
+                    new = along_its_lines(old, aimed.found_m[2:], new)
                 places[places.index(old)] = new._replace(use=self._use(new))
             for number in (n for n in range(min(members) - 1, max(members) + 2) if n not in members):
                 new, ends = row.bay(number), row.corners(number)

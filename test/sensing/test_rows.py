@@ -3,7 +3,7 @@ import pytest
 
 from copark_ros.core.geometry import compose
 from copark_ros.core.places import Place
-from copark_ros.sensing.rows import Corners, rows
+from copark_ros.sensing.rows import Corners, along_its_lines, rows
 
 
 def car_park(seed, stagger_m):
@@ -42,3 +42,13 @@ def test_a_bay_whose_own_corners_were_seen_stays_as_it_is():
 def test_bays_across_the_aisle_are_another_row():
     near, far = ([Place(x, 2.6 * n, 0, 2.5, 1.3, False, True) for n in range(3)] for x in (5.5, -5.5))
     assert [[*members.values()] for _, members, _ in rows(near + far, Corners(), np.array([0j]))] == [near, far]
+
+
+@pytest.mark.parametrize(
+    ("ends_m", "span_m"),
+    [((0, 0), (-3.0, 2.2)), ((0, 2.5), (-2.8, 2.4)), ((2.5, 0.4), (-2.4, 2.8)), ((2, 2), (-2.4, 2.4))],
+)
+def test_a_row_does_not_move_an_end_whose_line_is_seen(ends_m, span_m):
+    own, by_row = Place(0, 0, 0, 2.4, 1.3, False, True), Place(-0.4, 0.2, 0, 2.6, 1.3, False, True)
+    bay = along_its_lines(own, ends_m, by_row)
+    assert (bay.x_m - bay.half_length_m, bay.x_m + bay.half_length_m, bay.y_m) == pytest.approx((*span_m, 0))
