@@ -31,8 +31,11 @@ def profile_environment(profile: Path | None = None) -> dict[str, str]:
 @contextmanager
 def sending_little() -> Iterator[None]:
     """For starting a node that sends no frames or sweeps: a segment holds only what its own process sends."""
+    usual = str(shipped("params/fastdds.xml"))
+    variables = [each for each in (JAZZY_VARIABLE, LATER_VARIABLE) if os.environ.get(each) == usual]
     with tempfile.TemporaryDirectory(prefix="copark-") as folder:
-        for variable in (JAZZY_VARIABLE, LATER_VARIABLE):
-            if os.environ.get(variable) == str(shipped("params/fastdds.xml")):
-                os.environ[variable] = str(smaller_profile(Path(folder), SMALLEST_SEGMENT_BYTES))
-        yield
+        os.environ.update(dict.fromkeys(variables, str(smaller_profile(Path(folder), SMALLEST_SEGMENT_BYTES))))
+        try:
+            yield
+        finally:
+            os.environ.update(dict.fromkeys(variables, usual))
