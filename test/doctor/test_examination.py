@@ -107,7 +107,7 @@ def test_vision_passes_against_the_range_sensors_and_fails_when_it_sees_nothing(
     bare = next(mail[topics.VIEWS][0].pixels for mail in bare_ground if mail.get(topics.VIEWS))
     for scene in scenes:
         trial = Trial(scene, fitted("copark", ultrasonics=True)).pick()
-        for mail in trial.until(lambda trial=trial: trial.status.state in (State.PARKED, State.STOPPED), 90).heard:
+        for mail in trial.until(lambda trial=trial: trial.status.state == State.PARKED or len(trial.log) > 3000).heard:
             for views in mail.get(topics.VIEWS, ()):
                 sound.take(views, mail[topics.MOTION][0], mail[topics.RANGES])
                 blind.take(replace(views, pixels=bare), mail[topics.MOTION][0], mail[topics.RANGES])
