@@ -34,7 +34,8 @@ def sending_little() -> Iterator[None]:
     usual = str(shipped("params/fastdds.xml"))
     variables = [each for each in (JAZZY_VARIABLE, LATER_VARIABLE) if os.environ.get(each) == usual]
     with tempfile.TemporaryDirectory(prefix="copark-") as folder:
-        os.environ.update(dict.fromkeys(variables, str(smaller_profile(Path(folder), SMALLEST_SEGMENT_BYTES))))
+        for variable in variables:
+            os.environ[variable] = str(smaller_profile(Path(folder), SMALLEST_SEGMENT_BYTES))
         try:
             yield
         finally:
