@@ -117,7 +117,7 @@ def demo(name: str, scene: Scene, out: Path, conditions: Conditions, record: boo
         check = stack.enter_context(_nodes(params, raw_frames))
         bag = report.bag_path(out, name) if record else None
         recorder = stack.enter_context(closing(Recorder(load_settings(params), out, bag, raw_frames)))
-        listen(node, recorder)
+        listen(node, recorder, raw_frames)
         conductor = stack.enter_context(closing(Conductor(node, executor, settings, SHOWN, check)))
         tqdm.set_lock(threading.RLock())  # its own is shared between processes, and starts one more to clean up
         line = stack.enter_context(tqdm(bar_format="{desc}", leave=False, disable=None))

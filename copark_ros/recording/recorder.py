@@ -27,6 +27,8 @@ from copark_ros.stack.lockstep import Witness
 from copark_ros.stack.supervisor import CANCELLED
 
 BEFORE_NS, AFTER_NS = 10 * SECOND, SECOND
+# Messages that may wait for the recorder. Fast DDS holds at most 5000, and raw frames would fill the memory.
+BACKLOG, RAW_BACKLOG = 5000, 1200
 # Inputs that a fault does not save. The views are saved all the same, as an output.
 BULKY = (*topics.IMAGES, BAG_NAMES[topics.SCANS], topics.VIEWS)
 
@@ -106,12 +108,12 @@ class Recorder:
         self._on_disk(BagWriter.close)
 
 
-def listen(node: Node, recorder: Recorder) -> None:
+def listen(node: Node, recorder: Recorder, raw_frames: bool) -> None:
     def hear(message: UInt8MultiArray) -> None:
         for step in unpack(memoryview(message.data)):  # type: ignore[arg-type]
             recorder.take(step)
 
-    qos = QoSProfile(depth=len(GRAPH) * JOURNAL_QOS.depth, durability=JOURNAL_QOS.durability)
+    qos = QoSProfile(depth=RAW_BACKLOG if raw_frames else BACKLOG, durability=JOURNAL_QOS.durability)
     node.create_subscription(UInt8MultiArray, JOURNAL_TOPIC, hear, qos)
 
 
@@ -122,7 +124,7 @@ def serve(settings: Settings, folder: Path, record: bool, raw_frames: bool) -> N
         closing(Recorder(settings, folder, bag, raw_frames)) as recorder,
     ):
         signalled = on_ending_signal(lambda: None)
-        listen(node, recorder)
+        listen(node, recorder, raw_frames)
         _say(f"Recording to {bag}" if bag else f"Faults will be saved in {folder}")
         with suppress(PermissionError):
             os.nice(5)

@@ -21,7 +21,7 @@ from copark_ros.stack.graph import GRAPH
 
 FORMAT = "1"
 STEPS_TOPIC = "/copark/steps"
-FLUSH_S = 0.4
+FLUSH_S, DESCRIBE_S = 0.4, 5.0
 REMEMBERED = 48  # keys on each topic; a value that several nodes account for is written once
 
 
@@ -89,6 +89,7 @@ class BagWriter:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._written: dict[str, dict[int, int]] = defaultdict(dict)
         self._first_ns, self._last_ns, self._flushed_s = 2**63, 0, 0.0
+        self._described_s, self._described_topics = 0.0, -1
 
     def write(self, step: Step) -> None:
         sides = {"inputs": step.inputs, "outputs": step.outputs}
@@ -127,10 +128,11 @@ class BagWriter:
             self.flush()
 
     def flush(self) -> None:
-        self._flushed_s = time.monotonic()
         self._mcap.flush()
         os.fsync(self._stream.fileno())
-        self._describe()
+        if len(self._counts) > self._described_topics or time.monotonic() - self._described_s > DESCRIBE_S:
+            self._describe()
+        self._flushed_s = time.monotonic()  # from its end, or a slow disk would be synced after every step
 
     def close(self) -> None:
         with closing(self._stream):
@@ -138,6 +140,7 @@ class BagWriter:
         self._describe()
 
     def _describe(self) -> None:
+        self._described_s, self._described_topics = time.monotonic(), len(self._counts)
         first_ns = min(self._first_ns, self._last_ns)
         span = {
             "starting_time": {"nanoseconds_since_epoch": first_ns},

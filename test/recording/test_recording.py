@@ -93,7 +93,6 @@ def test_the_last_ten_seconds_are_saved_on_a_fault_or_takeover(drive, tmp_path, 
 def test_a_recorder_that_is_cut_off_loses_only_its_last_moments(drive, tmp_path, monkeypatch, ending, capsys):
     trial, keeper = drive(tmp_path / "run")
     monkeypatch.setattr(recorder.time, "monotonic", lambda: 10**6 + trial.now_ns / SECOND)
-    keeper._flushed = 0
     cut_ns, stream = trial.run(5).now_ns, keeper._bag._stream
 
     class Full:
@@ -113,6 +112,15 @@ def test_a_recorder_that_is_cut_off_loses_only_its_last_moments(drive, tmp_path,
     shutil.copytree(tmp_path / "run", tmp_path / "left")
     assert cut_ns - [step.now_ns for step in open_recording(Bag(tmp_path / "left")).steps()][-1] < SECOND
     assert main(["replay", str(tmp_path / "left"), "--out", str(tmp_path / "out")]) == 0
+
+
+def test_a_recorder_keeps_up_with_a_disk_that_takes_seconds_to_sync(drive, tmp_path, monkeypatch):
+    trial, _ = drive(tmp_path / "run")
+    waits_s = []
+    monkeypatch.setattr(recorder.time, "monotonic", lambda: 10**6 + trial.now_ns / SECOND + sum(waits_s))
+    monkeypatch.setattr(recorder.os, "fsync", lambda _: waits_s.append(2.0))
+    trial.run(2)
+    assert 4 <= len(waits_s) <= 6
 
 
 def test_a_second_recording_never_overwrites_the_first(tmp_path):
