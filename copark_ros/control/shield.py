@@ -8,18 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from copark_ros.control.giving_way import must_give_way
+from copark_ros.control.giving_way import AHEAD_S, must_give_way
 from copark_ros.control.sweep import MOST_MARGIN_M, STANDING_MPS, capped_speed, sweep
 from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
 from copark_ros.core.messages import NEVER_NS, SECOND, Motion
 from copark_ros.core.settings import Settings
 from copark_ros.sensing.moving import MovingThings
+from copark_ros.sensing.oncoming import Oncoming
 from copark_ros.sensing.view import ELEVATIONS_RAD, camera_positions
 from copark_ros.vehicle.actuation import MAX_DECEL_MPS2
 
 MAX_REMEMBERED = 200
 BRAKE_LAG_S = 0.2
 CLEAR_NS = SECOND
+WARY_MPS, WARY_S = 0.3, 0.5  # for what only seems to come: the speed from which the car stops in that time
 
 
 class Limit(NamedTuple):
@@ -44,6 +46,7 @@ class Shield:
         self._hidden = self._visible = self._seen = self.points = np.empty((0, 4), np.float32)
         self._obstructed_ns = self._gave_way_ns = NEVER_NS
         self.moving = MovingThings(self._cameras, settings.vehicle.hull)
+        self.oncoming = Oncoming(self._cameras, settings.vehicle.hull)
 
     def _is_hidden(self, points: Array) -> Array:
         return (np.linalg.norm(points[:, None, :2] - self._cameras[:, :2], axis=2) < self._blind_m).any(axis=1)
@@ -80,8 +83,15 @@ class Shield:
         free_m -= abs(rolling_mps) * late_s
         speed_mps = capped_speed(wanted_mps, free_m)
         closing = rolling_mps * np.sign(wanted_mps) > STANDING_MPS
-        bend, things = math.tan(steer_rad) / wheelbase_m, self.moving.now(now_ns / SECOND, motion.pose)
-        crossed = any(must_give_way(each, hull, bend, mps) for each in things for mps in (rolling_mps, speed_mps))
+        bend, speeds_mps = math.tan(steer_rad) / wheelbase_m, (rolling_mps, speed_mps)
+
+        def nears(things: MovingThings | Oncoming, ahead_s: float) -> bool:
+            found = things.now(now_ns / SECOND, motion.pose)
+            return any(must_give_way(each, hull, bend, mps, ahead_s) for each in found for mps in speeds_mps)
+
+        crossed = nears(self.moving, AHEAD_S) or nears(self.oncoming, WARY_S)
+        if nears(self.oncoming, AHEAD_S):
+            speed_mps = min(WARY_MPS, max(-WARY_MPS, speed_mps))
         self._gave_way_ns = now_ns if crossed else self._gave_way_ns
         if crossed or speed_mps == 0 or (closing and free_m < braking_distance(rolling_mps)):
             self._obstructed_ns = now_ns

@@ -330,6 +330,7 @@ class Insight:
     assisted: bool = False
     slow: bool = False  # the sights come late or seldom
     traffic: bool = False  # something nearby moves, or has just done so
+    unsure: bool = False  # vision guesses so much that the car goes slowly
 
 
 @dataclass(frozen=True)

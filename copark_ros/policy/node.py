@@ -9,7 +9,7 @@ import numpy as np
 
 from copark_ros.control import approach
 from copark_ros.control.shield import Shield
-from copark_ros.control.speed_rules import Pace, speed_limit_mps
+from copark_ros.control.speed_rules import Doubt, Pace, speed_limit_mps
 from copark_ros.control.sweep import CRAWL_MPS
 from copark_ros.core import topics
 from copark_ros.core.geometry import FRONT_RAYS, REAR_RAYS, Array, Pose, inverse, relative, transform
@@ -97,7 +97,7 @@ class Policy:
         self._shown: Path | None = None
         self._wish = Wish(0.0, 0.0)
         self._blocked = self._paused = self._arrived = self._slow = False
-        self._pace = Pace()
+        self._pace, self._doubt = Pace(), Doubt()
         self._shield.limit(0, 0.0, 1.0, self._motion)  # compiles now, never during a manoeuvre
 
     def step(self, now_ns: int, inputs: Mail) -> Mail:
@@ -127,6 +127,8 @@ class Policy:
         if views:
             columns, heeded = self._vetting.look(sight.stamp_ns / SECOND, answer.columns, motion.pose)
             self._shield.observe(heeded, motion.pose)
+            self._shield.oncoming.look(sight.stamp_ns / SECOND, as_cloud(answer.columns), motion.pose)
+            self._doubt.note(sight.stamp_ns, answer.columns[:, 2])
         else:
             columns = as_cloud(answer.columns)
         self._shield.moving.look(sight.stamp_ns / SECOND, columns, motion.pose)
@@ -137,6 +139,7 @@ class Policy:
             return _not_a_number(sight.stamp_ns, "policy")
         impaired = self._slow or (views is not None and views.lost is not None)
         self._limit_mps = speed_limit_mps(self._settings.policy, answer.rays, motion.pitch_rad, impaired)
+        self._limit_mps = min(self._limit_mps, self._doubt.limit_mps(wish.speed_mps))
         self._sent = Drive(sight.stamp_ns, *self._limited(now_ns, target)).rounded()
 
         front_m, rear_m = (self._room_m(answer.rays, way) for way in (1, -1))
@@ -144,7 +147,8 @@ class Policy:
         insight = Insight(
             sight.stamp_ns, front_m, rear_m, *flags, fault, str(wish.stage), wish.hindrance, wish.assisted
         )
-        insight = replace(insight, slow=self._slow, traffic=self._shield.moving.stirred(now_ns / SECOND))
+        traffic = self._shield.moving.stirred(now_ns / SECOND)
+        insight = replace(insight, slow=self._slow, traffic=traffic, unsure=self._doubt.is_grave)
         return {
             topics.POLICY_COMMAND: [self._sent],
             topics.INSIGHT: [insight],

@@ -18,6 +18,8 @@ GATE_M, FITTED_S, LEAST_SIGHTINGS, COAST_S = 0.5, 0.65, 4, 0.7
 STIRRED_S, CLOSE_M = 2.0, 1.0
 SPEEDS_MPS, SCATTER_M, SCATTER_OF_PATH = (0.45, 3.5), 0.02, 0.07
 
+Thing = tuple[float, float, float, float]  # its place, and its velocity over the ground, in base_link
+
 _RISING_RAD, _FACINGS_RAD = view.AZIMUTHS_RAD[::-1].copy(), np.array(view.FACING_RAD)
 
 
@@ -46,6 +48,7 @@ def _clusters(places: Array) -> list[complex]:
 
 @dataclass
 class _Track:
+    scatter_m: float  # how far from a line its sightings may lie
     sightings: list[tuple[float, complex]] = field(default_factory=list)  # in odom
     velocity: complex = 0
     confirmed_s: float = -math.inf
@@ -59,16 +62,16 @@ class _Track:
             return
         times, places = (np.array(each) - np.mean(each) for each in zip(*self.sightings, strict=True))
         velocity = times @ places / (times @ times)
-        scatter_m = np.abs(places - velocity * times).mean()
-        straight = scatter_m < SCATTER_M + SCATTER_OF_PATH * abs(velocity) * np.ptp(times)
+        off_line_m = np.abs(places - velocity * times).mean()
+        straight = off_line_m < self.scatter_m + SCATTER_OF_PATH * abs(velocity) * np.ptp(times)
         rounding = close and time_s - self.confirmed_s < COAST_S  # one who goes round the car turns sharply
         if (straight or rounding) and SPEEDS_MPS[0] < abs(velocity) < SPEEDS_MPS[1]:
             self.velocity, self.confirmed_s = velocity, time_s
 
 
 class MovingThings:
-    def __init__(self, cameras: Array, hull: Hull) -> None:
-        self._cameras, self._hull = cameras[:, :2].astype(float), hull
+    def __init__(self, cameras: Array, hull: Hull, scatter_m: float = SCATTER_M) -> None:
+        self._cameras, self._hull, self._scatter_m = cameras[:, :2].astype(float), hull, scatter_m
         self._eyes = np.repeat(self._cameras @ (1, 1j), view.COLUMNS)
         self._looks, self._tracks = deque[tuple[float, Pose, Array]](maxlen=LOOKS), list[_Track]()
         self._stirred_s = -math.inf
@@ -110,7 +113,7 @@ class MovingThings:
             elif close and time_s - track.confirmed_s < COAST_S and len(there) >= LEAST_POINTS:
                 track.add(time_s, there.mean(), close)
             self._stirred_s = max(self._stirred_s, track.confirmed_s)
-        self._tracks += [_Track([(time_s, place)]) for place in sightings]
+        self._tracks += [_Track(self._scatter_m, [(time_s, place)]) for place in sightings]
 
     def bare_share(self, points: Array, car: Pose) -> Array:
         """For each point in base_link, the share of the last second's looks that saw past it."""
@@ -121,8 +124,7 @@ class MovingThings:
         """Whether anything has moved lately."""
         return abs(time_s - self._stirred_s) < STIRRED_S
 
-    def now(self, time_s: float, car: Pose) -> list[tuple[float, float, float, float]]:
-        """Each one's place and its velocity over the ground, in base_link."""
+    def now(self, time_s: float, car: Pose) -> list[Thing]:
         turn = complex(math.cos(car[2]), -math.sin(car[2]))
         moving = (each for each in self._tracks if abs(time_s - each.confirmed_s) < COAST_S)
         pairs = (((each.at(time_s) - complex(*car[:2])) * turn, each.velocity * turn) for each in moving)

@@ -156,7 +156,8 @@ class Supervisor:
     def _degraded(self) -> str:
         late = f"the actuators answer {1000 * self._lateness.extra_s:.0f} ms late" * bool(self._lateness.extra_s)
         slow = "the computer is slow, so the car may park 15 cm off" * self._watch.insight.slow
-        return "; ".join(filter(None, (self._watch.cameras.degraded, late, slow)))
+        unsure = "the cameras see poorly, so the car is slow and may notice people late" * self._watch.insight.unsure
+        return "; ".join(filter(None, (self._watch.cameras.degraded, late, slow, unsure)))
 
     def _report(self, now_ns: int, answering: bool) -> list[Status]:
         state, reason, goal = self._state, self._reason, self._goal.pose

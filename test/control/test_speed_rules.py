@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from copark_ros.control.speed_rules import speed_limit_mps
+from copark_ros.control.speed_rules import Doubt, speed_limit_mps
 from copark_ros.core.geometry import HULL_RAYS, hull_ray
+from copark_ros.core.messages import SECOND
 from copark_ros.core.settings import PolicySettings
 from copark_ros.core.vehicle import SALOON
 
@@ -22,3 +23,15 @@ def test_the_car_is_slowed_between_two_things_and_on_a_slope(points, pitch_rad, 
         rays[int(ray)] = distance_m
     assert speed_limit_mps(PolicySettings(), rays, pitch_rad) == limit_mps
     assert speed_limit_mps(PolicySettings(max_speed_mps=0.5), rays, pitch_rad) == 0.5
+
+
+def test_a_camera_that_guesses_much_slows_the_car_towards_its_end_until_it_clears():
+    doubt, errors = Doubt(), np.full((4, 128), 0.1)
+    errors[1, 50:90] = errors[2] = 1.0
+    doubt.note(0, errors.ravel())
+    assert (doubt.limit_mps(1), doubt.limit_mps(-1), doubt.is_grave) == (1.2, 0.5, True)
+    limits = []
+    for n in range(1, 60):
+        doubt.note(n * SECOND // 10, np.full(512, 0.1))
+        limits.append(doubt.limit_mps(-1))
+    assert (limits[10], limits[-1], doubt.is_grave, sorted(limits)) == (0.5, 1.2, False, limits)

@@ -3,25 +3,12 @@ import pytest
 
 from copark_ros.control.giving_way import must_give_way
 from copark_ros.core.geometry import along_arc, rectangle, relative
-from copark_ros.core.vehicle import SALOON, surround_rig
-from copark_ros.sensing import view
+from copark_ros.core.vehicle import SALOON
 from copark_ros.sensing.bodywork import is_bodywork
 from copark_ros.sensing.moving import MovingThings
 from copark_ros.sim.generator import generate
-from copark_ros.sim.measure import cast, into_frame
 from copark_ros.sim.scene import edges_of
-
-CAMERAS = view.camera_positions(surround_rig(SALOON))
-
-
-def columns(edges, car, rng):
-    ranges, local = np.empty((4, view.COLUMNS), np.float32), into_frame(edges, car, np.empty_like(edges))
-    for n, (x, y, _) in enumerate(CAMERAS):
-        cast(local, x, y, view.COLUMN_COS[n], view.COLUMN_SIN[n], view.RANGE_M, ranges[n])
-    errors = np.where(ranges < view.FAR_M, 0.01 + 0.015 * ranges, np.inf)
-    ranges += rng.normal(0, 0.012 * ranges)
-    x, y = CAMERAS[:, :1] + ranges * view.COLUMN_COS, CAMERAS[:, 1:2] + ranges * view.COLUMN_SIN
-    return np.stack([x, y, 0 * x, errors], -1, dtype=np.float32).reshape(-1, 4)
+from support.sight import CAMERAS, columns
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -85,6 +85,13 @@ def test_a_slow_computer_is_shown_in_time_and_slows_the_car():
     assert 0 < trial.speed_mps < 0.9
 
 
+def test_with_muddy_lenses_the_car_is_slow_and_says_why():
+    trial = Trial(lot((12, 0, 0)), Conditions(0, Disturbances(dirt=0.3))).pick()
+    trial.until(lambda: trial.speed_mps > 0.3).run(3)
+    assert "the cameras see poorly" in trial.status.text
+    assert max(tick.speed_mps for tick in trial.log) < 0.6
+
+
 def test_people_who_keep_passing_do_not_end_the_manoeuvre():
     trial = under_way("D")
 
