@@ -20,6 +20,7 @@ from copark_ros.ros.journal import Journal, pack, unpack
 from copark_ros.stack.graph import GRAPH
 from support.bags import recorded
 from support.kits import fitted
+from support.marks import slow
 from support.trial import Trial, lot
 
 
@@ -70,7 +71,7 @@ def drive(tmp_path):
     return start
 
 
-@pytest.mark.parametrize("ending", ["takeover", "dead supervisor", "cancel"])
+@pytest.mark.parametrize("ending", ["takeover", *slow("dead supervisor", "cancel")])
 def test_the_last_ten_seconds_are_saved_on_a_fault_or_takeover(drive, tmp_path, ending, capsys):
     trial, _ = drive()
     trial.run(14).attending = False

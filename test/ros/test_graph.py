@@ -42,7 +42,7 @@ def test_the_demo_parks_exactly_as_lock_step_does(tmp_path, open_lot, options):
     assert main(["replay", str(tmp_path / "demo/lot"), "--out", str(tmp_path / "replay")]) == 0
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, *slow(signal.SIGKILL)])
 def test_an_interrupted_demo_leaves_no_process(tmp_path, ending):
     command = ["env", "--default-signal=INT", *COPARK, "demo", "--out", tmp_path]  # a shell's background job ignores it
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as demo:

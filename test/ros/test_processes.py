@@ -19,16 +19,18 @@ from copark_ros.sim.measure import clearance_at
 from copark_ros.sim.scene import Obstacle
 from copark_ros.stack.graph import GRAPH
 from support.live import COPARK, running_graph
+from support.marks import slow
 from support.models import altered
 from support.trial import lot
 
+CRITICAL = ("motion_fusion", "supervisor", "policy", "can_writer")
 SCENE = lot((0, 0, 0), obstacles=[Obstacle(kind="wall", points=[(x, -9), (x, 9)]) for x in (-4.2, 7.0)])
 
 
 @pytest.fixture(scope="module")
 def graph(tmp_path_factory):
     with running_graph(SCENE, Conditions(), tmp_path_factory.mktemp("live")) as graph:
-        edges, graph.origin = SCENE.edges(), (0, 0, 0)
+        edges, graph.origin, graph.stops = SCENE.edges(), (0, 0, 0), 0
 
         def never_touch():
             assert clearance_at(edges, graph.car.pose, SCENE.vehicle.hull, 1.0) > 0.1
@@ -57,7 +59,7 @@ def test_in_shadow_mode_nothing_is_sent_and_arming_is_refused_with_a_reason(grap
     assert (refusal.success, refusal.message.startswith("not ready: "), graph.frames) == (False, True, 0)
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in GRAPH])
+@pytest.mark.parametrize("name", [*CRITICAL, *slow(*(each.name for each in GRAPH if each.name not in CRITICAL))])
 def test_the_car_stops_when_a_process_freezes_or_dies_and_stays_when_it_is_back(graph, name):
     set_off(graph)
     graph.processes[name].send_signal(signal.SIGSTOP)
@@ -75,6 +77,7 @@ def test_the_car_stops_when_a_process_freezes_or_dies_and_stays_when_it_is_back(
     # Each refusal to arm gives a fresh reason, until only the goal is missing.
     graph.until(lambda: graph.call("cancel") and graph.call("arm").message == "not ready: waiting for a goal")
     assert graph.car.pose == at
+    graph.stops += 2
 
 
 def test_a_model_is_swapped_in_by_its_parameter_and_a_corrupt_one_is_refused(graph):
@@ -108,7 +111,7 @@ def test_all_of_that_replays_exactly_and_each_fault_was_saved(graph, capsys):
     assert main(["replay", str(next(folder.glob("run-*"))), "--out", str(folder / "out")]) == 0
     identical, frames = re.search(r"identical: .* (\d+) of (\d+) CAN", capsys.readouterr().out).groups()
     assert int(identical) == int(frames) > 0.9 * graph.frames
-    assert len(list(folder.glob("fault-*"))) >= 2 * len(GRAPH) - 2
+    assert len(list(folder.glob("fault-*"))) >= graph.stops - 2
 
 
 def test_the_doctor_hears_the_car_and_sends_nothing(graph):

@@ -20,6 +20,7 @@ from copark_ros.sim import dynamics as dyn
 from copark_ros.stack.graph import CAR_OUTPUTS, GRAPH
 from copark_ros.vehicle.codec import BadFrameError
 from support.kits import fitted
+from support.marks import slow
 from support.trial import GOALS, Trial, cloned, lot, under_way
 
 phases = pytest.mark.parametrize("phase", GOALS)
@@ -188,7 +189,7 @@ def test_a_fault_stops_the_car_in_time_and_is_named(fault, phase):
 
 
 @phases
-@pytest.mark.parametrize(("kit", "period_ms"), [("pacmod3", 33), ("raptor", 20), ("pix_hooke", 20)])
+@pytest.mark.parametrize(("kit", "period_ms"), [("pacmod3", 33), *slow(("raptor", 20), ("pix_hooke", 20))])
 @pytest.mark.parametrize("fault", ["NaN command", "emergency stop", "stale IMU", "stuck steering"])
 def test_a_slower_kit_adds_only_its_period(fault, kit, period_ms, phase):
     (deadline_ms, said, cause), trial = FAULTS[fault], under_way(phase, kit)

@@ -15,6 +15,7 @@ from copark_ros.sim.disturbances import Disturbances
 from copark_ros.sim.scene import Mover, Obstacle
 from copark_ros.stack.lockstep import LockStep
 from support.kits import fitted
+from support.marks import slow
 from support.trial import Trial, lot, under_way
 
 
@@ -58,14 +59,14 @@ def test_it_never_drives_blind(cameras, said):
     assert said in trial.status.reason
 
 
-@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("way", [1, *slow(-1)])
 def test_it_keeps_off_a_flank_that_no_sensor_has_seen(way):
     post = Obstacle(kind="pillar", points=rectangle((1.4, 1.35, 0), (0, 1.2, 0.15)).tolist())
     result = scored(lot((1.4 * (1 - way) + 7 * way, 4, 0.9 * way), obstacles=[post]), seed=2, camera_black="left")
     assert result.verdict == "parked"
 
 
-@pytest.mark.parametrize("kit", ["copark", "pacmod3"])
+@pytest.mark.parametrize("kit", ["copark", *slow("pacmod3")])
 @pytest.mark.parametrize("delay_s", [0.0, 0.05])
 def test_added_delay_is_shown_once_the_wheel_is_overdue(kit, delay_s):
     trial = Trial(lot((0, 2.5, 0)), replace(fitted(kit), disturbances=Disturbances(delay_s=delay_s))).pick()
@@ -105,7 +106,7 @@ def test_people_who_keep_passing_do_not_end_the_manoeuvre():
     assert trial.run(18).status.state == State.PAUSED
 
 
-@pytest.mark.parametrize(("speed_mps", "at_s"), [(1.4, 1.0), (2.4, 3.5)])
+@pytest.mark.parametrize(("speed_mps", "at_s"), [(2.4, 3.5), *slow((1.4, 1.0))])
 def test_it_gives_way_to_someone_who_walks_into_its_flank(speed_mps, at_s):
     track = [(at_s, 6, -6, np.pi / 2), (at_s + 16 / speed_mps, 6, 10, np.pi / 2)]
     trial = Trial(lot((12, 0, 0), movers=[Mover(size_m=(0.4, 0.5), track=track)]), fitted("copark")).pick()

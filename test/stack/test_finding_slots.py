@@ -20,6 +20,7 @@ from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Obstacle
 from copark_ros.stack import choice
 from copark_ros.stack.lockstep import LockStep
+from support.marks import slow
 from support.shapes import clearance
 from support.trial import Trial, lot
 
@@ -44,7 +45,7 @@ def drawn(trial):
     return {shape.name: shape for shape in drawing.shapes}
 
 
-@pytest.mark.parametrize(("index", "policy"), [(0, "auto"), (1, "auto"), (2, "planner")])
+@pytest.mark.parametrize(("index", "policy"), [(0, "auto"), *slow((1, "auto"), (2, "planner"))])
 def test_a_careless_click_parks_in_the_middle_of_the_slot(index, policy):
     scene, conditions = (
         generate(5, index),

@@ -27,7 +27,7 @@ def drive(scene, *watchers, **disturbances):
     return run_scene(scene, LockStep(conditions.settings(scene)), conditions, *watchers)
 
 
-@pytest.mark.parametrize(("index", "fleet"), [(0, False), (1, False), (2, False), (3, True)])
+@pytest.mark.parametrize(("index", "fleet"), [(1, False), (3, True), *slow((0, False), (2, False))])
 def test_it_parks(index, fleet):
     scene = generate(5, index, fleet=fleet)
     run = drive(scene)
@@ -37,7 +37,7 @@ def test_it_parks(index, fleet):
     assert clearance(scene, run.poses) == pytest.approx(run.clearance_m, abs=0.02)
 
 
-@pytest.mark.parametrize("kit", ["pix_hooke", "ackermann", *slow("pacmod3", "raptor", "cart")])
+@pytest.mark.parametrize("kit", ["ackermann", *slow("pix_hooke", "pacmod3", "raptor", "cart")])
 def test_it_parks_through_other_kits_and_lets_go_only_once_the_car_is_secured(kit):
     scene = generate(5, 0)
     trial = Trial(scene.seen_from(scene.start), fitted(kit)).pick()
@@ -122,7 +122,7 @@ def test_with_black_cameras_no_frame_is_sent():
     assert len(set(run.poses)) == 1
 
 
-@pytest.mark.parametrize("index", range(3))
+@pytest.mark.parametrize("index", [0, *slow(1, 2)])
 def test_a_goal_inside_a_parked_car_is_given_up_well_short(index):
     free = generate(5, index)
     parked = Obstacle(kind="car", points=rectangle(free.goal, (1.4, 2.25, 0.9)).tolist())

@@ -19,6 +19,7 @@ from copark_ros.policy.reflex import Reflex
 from copark_ros.sim.generator import generate
 from copark_ros.sim.scene import Mover, Obstacle
 from copark_ros.stack.lockstep import LockStep
+from support.marks import slow
 from support.shapes import clearance, kerbside
 from support.trial import Trial, lot
 
@@ -41,7 +42,7 @@ def drive(scene, conditions):
 
 @pytest.mark.parametrize(
     ("tracker", "sensors", "spare_m", "from_m"),
-    [("rear_wheel", "lidar", 1.5, -8), ("pure_pursuit", "lidar", 1.5, -8), ("rear_wheel", "camera", 3.0, 9)],
+    [("rear_wheel", "lidar", 1.5, -8), *slow(("pure_pursuit", "lidar", 1.5, -8), ("rear_wheel", "camera", 3.0, 9))],
 )
 def test_the_planner_parks_at_the_kerb_in_five_stages(tracker, sensors, spare_m, from_m):
     result, stages = drive(kerbside(spare_m, start=(from_m, 2.7, 0)), using("planner", sensors, tracker=tracker))
