@@ -67,7 +67,7 @@ def live_car(car: SimulatedCar, settings: Settings, params: Path, *watched: str)
     """The file `params` is for the stack at the other end."""
     car.step(0, {})  # compiles before the clock matters
     os.environ.update(profile_environment())
-    with wired(settings, params) as (node, executor, own):
+    with wired(settings, params, busy=True) as (node, executor, own):
         time.sleep(DISCOVERY_S)
         refuse_other_stacks(node, own=0)
         with closing(Ports(node, own, (*CAR_INPUTS, topics.STATUS, *watched), (*CAR_OUTPUTS, topics.SCENE))) as ports:

@@ -18,13 +18,15 @@ HEADING = "# Written by the simulated car, for as long as it runs.\n"
 
 
 @contextmanager
-def wired(settings: Settings, params: Path) -> Iterator[tuple[Node, SingleThreadedExecutor, Settings]]:
+def wired(
+    settings: Settings, params: Path, busy: bool = False
+) -> Iterator[tuple[Node, SingleThreadedExecutor, Settings]]:
     """The car's node and settings. The file `params` holds the stack's. ROS traffic stays on this machine."""
     if params.exists() and not params.read_bytes().startswith(HEADING.encode()):
         raise InputError(f"{params}: the simulated car would overwrite this file; choose another --out folder")
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ.pop("ROS_STATIC_PEERS", None)
-    with virtual_bus(3) as (car, reader, writer), ros_node("simulated_car") as (node, executor):
+    with virtual_bus(3) as (car, reader, writer), ros_node("simulated_car", busy) as (node, executor):
 
         def on(channel: str, send_channel: str | None = None) -> Settings:
             port = {"interface": "slcan", "channel": channel, "send_channel": send_channel}

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
+from rclpy.executors import Executor
 from rclpy.node import Node
 from std_msgs.msg import Int64MultiArray, UInt8MultiArray
 from std_srvs.srv import Trigger
@@ -78,8 +79,11 @@ class _Host:
     def run_freely(self) -> None:
         entry, node, steady = self._entry, self._node, Clock(clock_type=ClockType.STEADY_TIME)
         self.ports.on_arrival = lambda topic: self._step_aloud() if topic in entry.triggers else None
-        if entry.period_ms:
-            self._beat_s = time.monotonic() if topics.CAN_OUT in entry.outputs else None
+        if topics.CAN_OUT in entry.outputs:
+            self._beat_s = time.monotonic()
+            with suppress(PermissionError):
+                os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(WRITER_PRIORITY))
+        elif entry.period_ms:
             node.create_timer(entry.period_ms / 1000, self._tick, clock=steady)
         else:
             node.create_timer(2 * JOURNAL_NS / SECOND, self.flush, clock=steady)
@@ -89,10 +93,19 @@ class _Host:
         # Services, not topics: playing a bag back must never arm a car.
         for request in Request if topics.REQUESTS in entry.inputs else ():
             node.create_service(Trigger, f"/copark/{request}", partial(self._answer, request))
-        if topics.CAN_OUT in entry.outputs:
-            with suppress(PermissionError):
-                os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(WRITER_PRIORITY))
         os.nice(entry.niceness)
+
+    def spin_once(self, executor: Executor) -> None:
+        """The writer keeps its own beat, since the executor's timers run on a thread without real-time priority."""
+        if self._beat_s is None:
+            executor.spin_once(0.1)
+            return
+        period_s, since_s = self._entry.period_ms / 1000, time.monotonic() - self._beat_s
+        if since_s < period_s:
+            executor.spin_once(period_s - since_s)
+        else:
+            self._beat_s += since_s // period_s * period_s
+            self._tick()
 
     def await_recorder(self, signalled: threading.Event) -> None:
         """A recording that lacks a node's first steps cannot be replayed."""
@@ -161,11 +174,9 @@ def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded:
     stepped = conductor_pid is not None
     if conductor_pid is not None:
         end_with_parent(conductor_pid)
-    # The writer's timer must run on its own real-time thread, which only the usual executor does.
-    busy = not stepped and topics.CAN_OUT not in entry.outputs
     journalled = {*(topics.IMAGES if raw_frames else ()), *([topics.SCANS] if settings.lidars else ())}
     keep_freed_memory()
-    with ros_node(entry.name, busy, bulky=not journalled.isdisjoint(entry.inputs)) as (node, executor):
+    with ros_node(entry.name, busy=not stepped, bulky=not journalled.isdisjoint(entry.inputs)) as (node, executor):
         host = _Host(node, entry, settings, stepped, raw_frames)
         with closing(host.ports), ExitStack() as helpers:
             signalled = on_ending_signal(host.give_notice)
@@ -184,10 +195,10 @@ def serve(entry: Entry, settings: Settings, conductor_pid: int | None, recorded:
                 host.await_recorder(signalled)
             host.run_freely()
             while not signalled.is_set():
-                executor.spin_once(0.1)
+                host.spin_once(executor)
             # Every node that can see the car stays until it has been braked, secured and given back.
             began = time.monotonic()
             node.create_timer(NOTICE_S / 10, host.give_notice)
             while time.monotonic() - began < (NOTICE_S if host.chassis.manual else LAST_BRAKING_S):
-                executor.spin_once(0.1)
+                host.spin_once(executor)
             host.flush()
