@@ -58,7 +58,7 @@ def test_an_interrupted_demo_leaves_no_process(tmp_path, ending):
     assert ending == signal.SIGKILL or "Traceback" not in said
 
 
-@pytest.mark.parametrize("command", ["demo", "car"])
+@pytest.mark.parametrize("command", ["car", *slow("demo")])
 def test_the_simulator_keeps_away_from_a_running_stack(tmp_path, settings, command):
     with wired(settings, tmp_path / "real.yaml") as (node, _, own):
         Ports(node, own, (), (topics.STATUS,))

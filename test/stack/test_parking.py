@@ -56,7 +56,7 @@ def test_it_parks_through_other_kits_and_lets_go_only_once_the_car_is_secured(ki
         assert not trial.orders["enable"]
 
 
-@pytest.mark.parametrize("more", [{"ultrasonics": True}, {"disturbances": Disturbances(camera_skew_s=0.02)}])
+@pytest.mark.parametrize("more", [{"disturbances": Disturbances(camera_skew_s=0.02)}, *slow({"ultrasonics": True})])
 def test_it_parks_with_other_sensors(more):
     scene, conditions = generate(5, 0), Conditions(**more)
     assert score(scene, run_scene(scene, LockStep(conditions.settings(scene)), conditions)).verdict == "parked"

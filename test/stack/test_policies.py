@@ -52,7 +52,7 @@ def test_the_planner_parks_at_the_kerb_in_five_stages(tracker, sensors, spare_m,
     assert {"searching", "planning", "entering", "straightening"} <= set(stages)
 
 
-@pytest.mark.parametrize("name", ["copark", "hybrid"])
+@pytest.mark.parametrize("name", ["hybrid", *slow("copark")])
 def test_a_policy_that_drives_from_rays_parks_in_a_short_gap_by_lidar(name):
     assert drive(kerbside(1.15), using(name))[0].verdict == "parked"
 

@@ -33,8 +33,9 @@ class Graph:
         return self.car.state[dyn.SPEED]
 
     def start(self, name):
+        """The simulated car comes first, since a real one does not fall behind when the computer is busy."""
         job = ["recorder", "--out", self.params.parent] if name == "recorder" else ["node", name]
-        self.processes[name] = subprocess.Popen([*COPARK, *job, "--record", "--params", self.params])
+        self.processes[name] = subprocess.Popen(["nice", "-n", "7", *COPARK, *job, "--record", "--params", self.params])
 
     def kill(self, name):
         """A killed process leaves its DDS shared memory behind."""
@@ -72,7 +73,7 @@ class Graph:
 
     def set_off(self, pose_of):
         """Pick a goal near the odometry's origin and arm, again if a loaded machine trips a watchdog."""
-        for _ in range(60):
+        for _ in range(300):
             self.goals.send({topics.GOAL: [Click(0, "odom", pose_of())]})
             self.run(0.5)
             if self.live.status.state == State.READY and self.call("arm").success:

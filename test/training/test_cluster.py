@@ -47,6 +47,7 @@ def test_shards_are_rendered_on_both_nodes_and_come_in_turn(nodes):
     assert (numbers.tolist(), len(set(places))) == (list(range(3, 15)), 2)
 
 
+@pytest.mark.slow
 def test_roll_outs_carry_on_from_one_another_with_the_newest_weights(nodes):
     cluster.join(nodes.address)
     arena = ppo.Arena(ppo.PpoSettings(scenes=20, cars=64, horizon=4), driver := Driver(), 0)
