@@ -47,7 +47,7 @@ from copark_ros.policy.reactive import Reactive
 from copark_ros.policy.reflex import Reflex
 from copark_ros.sensing.ranges import ECHO_ERROR_M, RangeSensors
 from copark_ros.sensing.vetting import Vetting, as_cloud
-from copark_ros.sensing.view import camera_positions
+from copark_ros.sensing.view import camera_positions, ranges_of
 from copark_ros.vehicle.reverse_maps import steerable
 
 STATE_AGE_NS = 250 * MILLISECOND
@@ -90,7 +90,8 @@ class Policy:
         self._motion, self._status, self._cache = Motion(NEVER_NS), Status(NEVER_NS), Cache(NEVER_NS, {})
         self._outline, self._routes = Outline(NEVER_NS, np.empty((0, 6))), list[Route]()
         self._scanned = np.empty((0, 4))  # `Cloud` rows in odom: the LiDARs', or the stand-in for a lost camera
-        self._vetting = Vetting(camera_positions(settings.cameras), self._vehicle.hull, self._shield.moving)
+        self._cameras = camera_positions(settings.cameras)
+        self._vetting = Vetting(self._cameras, self._vehicle.hull, self._shield.moving)
         self._sent = Drive(NEVER_NS, 0.0, 0.0)
         self._settings = settings
         self._waiting: tuple[Network, RayNetwork] | None = None
@@ -128,7 +129,7 @@ class Policy:
             columns, heeded = self._vetting.look(sight.stamp_ns / SECOND, answer.columns, motion.pose)
             self._shield.observe(heeded, motion.pose)
             self._shield.oncoming.look(sight.stamp_ns / SECOND, as_cloud(answer.columns), motion.pose)
-            self._doubt.note(sight.stamp_ns, answer.columns[:, 2])
+            self._doubt.note(sight.stamp_ns, ranges_of(answer.columns, self._cameras), answer.columns[:, 2])
         else:
             columns = as_cloud(answer.columns)
         self._shield.moving.look(sight.stamp_ns / SECOND, columns, motion.pose)
