@@ -100,7 +100,7 @@ def mounting(log: Log, settings: Settings, index: int, scale: float) -> Fit:
             for angle in ("roll", "pitch", "yaw")
         ),
         Unknown(f"{name} camera's time offset", camera.stamp_offset_s, 0.03, 0.01, f"{advice}, starting and stopping"),
-        Unknown("scale", scale, 0.02),  # it takes up an error in the camera's height
+        Unknown("scale", scale, 0.02, most=0.1),  # it takes up an error in the camera's height
     ]
     if len(log.sights) < 2:
         return fit(lambda *_: np.empty(0), unknowns, 1.0, np.empty(0, int))

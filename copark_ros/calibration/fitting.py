@@ -23,6 +23,7 @@ class Unknown(NamedTuple):
     spread: float  # how wrong that may well be
     tolerance: float = math.inf  # the standard error at which a fit is believed
     advice: str = ""  # how to drive so that it shows
+    most: float = math.inf  # if a fit moves it farther, the model does not hold, and nothing is believed
 
 
 class Fit(NamedTuple):
@@ -76,6 +77,7 @@ def fit(errors: Callable[..., Array], unknowns: Sequence[Unknown], noise: float,
         trial, _ = _solve(errors, unknowns, noise, rows & ~held_back, blocks, given - spread / 3, given + spread / 3)
         best, doubt = _solve(errors, unknowns, noise, rows, blocks, trial)
         found = wanted & (doubt <= tolerance * np.where(np.abs(best - given) > SURE_ERRORS * doubt, SURE_SLACK, 1))
+        found &= (np.abs(best - given) <= [each.most for each in unknowns]).all()
     if found.any():
         # What is no parameter of the stack's is granted to both sides.
         sides = [np.abs(errors(*np.where(old, given, trial))[held_back]) for old in (wanted, wanted & ~found)]

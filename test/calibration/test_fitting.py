@@ -36,3 +36,9 @@ def test_values_that_are_right_already_are_not_worth_changing():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 2000)
     assert not line(x, x + rng.normal(0, 0.05, 2000)).helps
+
+
+@pytest.mark.parametrize(("height", "found"), [(0.1, {"slope"}), (0.3, set())])
+def test_nothing_is_believed_of_a_fit_that_needs_an_impossible_value(height, found):
+    x, unknowns = np.random.default_rng(0).uniform(-1, 1, 2000), [UNKNOWNS[0], Unknown("height", 0.0, 1.0, most=0.2)]
+    assert fit(lambda a, b: a * x + b - (0.5 * x + height), unknowns, 0.05, BLOCKS).found == found
