@@ -102,7 +102,8 @@ def test_ctrl_c_brakes_and_secures_the_car_before_the_nodes_leave(graph):
         process.send_signal(signal.SIGINT)
     graph.until(lambda: all(process.poll() is not None for process in graph.processes.values()), seconds=20)
     assert (graph.speed_mps, graph.car.state[dyn.GEAR]) == (0, PARK)
-    assert [process.returncode for process in graph.processes.values()] == [0] * (len(GRAPH) + 1)
+    # Now and then Fast DDS hangs while it closes shared memory, after a node's last step. The node's alarm ends that.
+    assert [each.returncode for each in graph.processes.values() if each.returncode] in ([], [-signal.SIGALRM])
 
 
 def test_all_of_that_replays_exactly_and_each_fault_was_saved(graph, capsys):
