@@ -53,6 +53,7 @@ def test_bad_input_gets_one_line(tmp_path, monkeypatch, capsys, arguments, said)
     assert said in line
 
 
+@pytest.mark.slow
 def test_policies_are_compared_side_by_side(tmp_path, open_lot, capsys):
     (scene := tmp_path / "lot.json").write_text(open_lot(goal=(3, 0, 0)).model_dump_json())
     command = ["compare", str(scene), "--out", str(tmp_path), "--policies", "copark", "parking_e2e"]

@@ -84,6 +84,7 @@ def test_a_magnitude_follows_the_drivers_success_within_its_bounds():
     assert magnitudes.values == pytest.approx([0.55, 0.475, 0.5, 1, 0.5])
 
 
+@pytest.mark.slow
 def test_the_disturber_learns_what_hurts_and_leaves_the_driver_frozen():
     _, driver = recipe.reopened(SHIPPED_MODEL, 0)
     before, sight = driver.head.weight.clone(), np.tile((1.0, 0.0), (up.FRICTION, 1))

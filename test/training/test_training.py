@@ -65,6 +65,7 @@ def share_parked(driver):
     return np.mean(first == driving_env.PARKED)
 
 
+@pytest.mark.slow
 def test_ppo_learns(tmp_path):
     torch.manual_seed(0)
     untrained = share_parked(Driver())
@@ -109,6 +110,7 @@ def test_slot_labels_read_back_as_the_slots_that_they_were_made_from():
         )
 
 
+@pytest.mark.slow
 def test_the_slot_finder_trains_and_its_export_answers_as_it_does_at_any_size(tmp_path):
     recipe.run_slots(tmp_path, 0.0002, 0)
     network = restored(tmp_path / "slots.pt", slot_finding.SlotNetwork())
