@@ -13,7 +13,7 @@ from copark_ros.control.sweep import MOST_MARGIN_M, STANDING_MPS, capped_speed, 
 from copark_ros.core.geometry import Array, Pose, outside_m, relative, transform
 from copark_ros.core.messages import NEVER_NS, SECOND, Motion
 from copark_ros.core.settings import Settings
-from copark_ros.sensing.moving import MovingThings
+from copark_ros.sensing.moving import MovingThings, Thing
 from copark_ros.sensing.oncoming import Oncoming
 from copark_ros.sensing.view import ELEVATIONS_RAD, camera_positions
 from copark_ros.vehicle.actuation import MAX_DECEL_MPS2
@@ -84,13 +84,13 @@ class Shield:
         speed_mps = capped_speed(wanted_mps, free_m)
         closing = rolling_mps * np.sign(wanted_mps) > STANDING_MPS
         bend, speeds_mps = math.tan(steer_rad) / wheelbase_m, (rolling_mps, speed_mps)
+        moving, oncoming = (each.now(now_ns / SECOND, motion.pose) for each in (self.moving, self.oncoming))
 
-        def nears(things: MovingThings | Oncoming, ahead_s: float) -> bool:
-            found = things.now(now_ns / SECOND, motion.pose)
-            return any(must_give_way(each, hull, bend, mps, ahead_s) for each in found for mps in speeds_mps)
+        def nears(things: list[Thing], ahead_s: float) -> bool:
+            return any(must_give_way(each, hull, bend, mps, ahead_s) for each in things for mps in speeds_mps)
 
-        crossed = nears(self.moving, AHEAD_S) or nears(self.oncoming, WARY_S)
-        if nears(self.oncoming, AHEAD_S):
+        crossed = nears(moving, AHEAD_S) or nears(oncoming, WARY_S)
+        if nears(oncoming, AHEAD_S):
             speed_mps = min(WARY_MPS, max(-WARY_MPS, speed_mps))
         self._gave_way_ns = now_ns if crossed else self._gave_way_ns
         if crossed or speed_mps == 0 or (closing and free_m < braking_distance(rolling_mps)):
