@@ -48,7 +48,7 @@ class SimulatedCar:
         car = scene.vehicle
         looks_rng, self._cameras_rng, self._rng, self._ping_rng, lidars_rng, lenses_rng = rng.spawn(6)
         self._looks, weather = Looks(scene, looks_rng), disturbances.weather
-        self._looks.gloss = weather.gloss
+        self._looks.gloss, self._looks.camouflage = weather.gloss, disturbances.camouflage
         lenses = [each.lens for each in settings.cameras.cameras if each.lens]
         self._lenses = [WeatheredLens(weather, (each.width, each.height), lenses_rng) for each in lenses]
         self._lidars = [SpinningLidar(n, each, car, lidars_rng) for n, each in enumerate(settings.lidars)]

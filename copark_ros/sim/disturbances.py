@@ -17,6 +17,7 @@ class Disturbances(Strict):
     dirt: float = Field(default=0.0, ge=0, le=1)
     rain: Literal["light", "moderate"] | None = None
     flicker: float = Field(default=0.0, ge=0, le=1)
+    camouflage: float = Field(default=0.0, ge=0, le=1)
     friction: float = Field(default=0.9, ge=0.05, le=1.5)
     steer_gain: float = Field(default=1.0, ge=0.3, le=1.5)
     delay_s: float = Field(default=0.0, ge=0, le=1)

@@ -48,6 +48,7 @@ class Looks:
     CONTACT_LIGHT = (50, 150), (110, 230)  # of 255, on the ground under cars and at the foot of other things
 
     gloss = 0.0  # of the ground, when it is wet
+    camouflage = 0.0  # how far the lower half of each mover has the ground's colour, from 0 to 1
 
     def __init__(self, scene: Scene, rng: np.random.Generator, most_patches: int = 7) -> None:
         self._rng, self._most_patches = rng, most_patches
@@ -76,9 +77,18 @@ class Looks:
         for pose, (size, kind), colours in zip(movers, self._mover_shapes, self._mover_colours, strict=True):
             outline, height = rectangle(pose, (0, size[0] / 2, size[1] / 2)), 1.7 if kind == "person" else 1.5
             prisms += [Prism(outline, 0, height / 2, colours[0]), Prism(outline, height / 2, height, colours[1])]
-        return (
-            np.concatenate([self._still_faces, self._faces(prisms, len(self.prisms))]) if prisms else self._still_faces
-        )
+        if not prisms:
+            return self._still_faces
+        moving = self._faces(prisms, len(self.prisms))
+        if self.camouflage:
+            lower = moving[:, BOTTOM] == 0, slice(RED, BLUE + 1)
+            moving[lower] += self.camouflage * (self._ground_colour - moving[lower])
+        return np.concatenate([self._still_faces, moving])
+
+    @cached_property
+    def _ground_colour(self) -> Array:
+        middle = slice(GROUND_PX // 2 - 150, GROUND_PX // 2 + 150, 5)
+        return np.median(self.ground[middle, middle], axis=(0, 1))
 
     def _colour(self, vivid_share: float, darkest: float = 25, brightest: float = 235) -> Array:
         rng = self._rng
@@ -183,7 +193,7 @@ class Looks:
         for _ in range(rng.integers(0, self._most_patches + 1)):  # repairs, covers and painted patches
             colour = base * rng.uniform(0.6, 1.3) if rng.random() < 0.75 else self._colour(0.6)
             self._fill(ground, rectangle(somewhere(), (0, rng.uniform(0.2, 3), rng.uniform(0.2, 1.5))), colour)
-        for _ in range(rng.integers(0, 8)):  # joints, cracks and stray markings
+        for _ in range(rng.integers(0, self._most_patches + 1)):  # joints, cracks and stray markings
             edge = rectangle(somewhere(), (0, rng.uniform(0.5, 12), 0))[:2]
             if rng.random() < 0.6:
                 self._line(ground, edge, 0.04, base * rng.uniform(0.4, 0.9))
@@ -196,7 +206,8 @@ class Looks:
             for edge in edges_of(np.array(slot), closed=True)[0 if entrance else 1 :]:
                 self._line(ground, edge, width, paint + (base - paint) * wear * rng.random())
 
-        lit = cv2.resize(self._shadows(scene, [somewhere() for _ in range(rng.integers(0, 4))]), (GROUND_PX, GROUND_PX))
+        overhead = [somewhere() for _ in range(rng.integers(0, self._most_patches // 2 + 1))]
+        lit = cv2.resize(self._shadows(scene, overhead), (GROUND_PX, GROUND_PX))
         ground = cv2.multiply(ground, cv2.merge([lit] * 3), scale=1 / 255)
         return cv2.transform(ground, np.diag(self._light))
 

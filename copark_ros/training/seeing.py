@@ -23,7 +23,7 @@ LABEL_SPREAD_BINS = 0.55
 
 @dataclass(frozen=True)
 class SeeingSettings(Lessons):
-    most_patches: int = 7  # painted on the ground of a scene
+    most_patches: int = 7  # painted on the ground of a scene, with as many cracks and half as many shadows
     wild_share: float = 0.0  # of the scenes
     foul_share: float = 0.0  # of the other scenes
     crowd_share: float = 0.0  # of the scenes

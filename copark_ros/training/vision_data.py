@@ -24,6 +24,7 @@ from copark_ros.training.spoiling import spoil
 
 POSES_PER_SCENE = 6
 THIN_M = 0.25
+CAMOUFLAGED_SHARE = 0.4  # of the crowds
 FAIR = Weather()
 
 
@@ -166,6 +167,8 @@ class Studio:
         looks = WildLooks(scene, rng) if wild else Looks(scene, rng, most_patches)
         today = _foul(plain_rng) if foul_share and not wild and plain_rng.random() < foul_share else weather
         looks.gloss, self._lenses = today.gloss, [WeatheredLens(today, DEFAULT_SIZE, rng) for _ in self.rig.cameras]
+        if scene.movers and plain_rng.random() < CAMOUFLAGED_SHARE:
+            looks.camouflage = min(1.0, plain_rng.uniform(0.7, 1.2))
         self._cameras, self._edges = Cameras(scene.vehicle, self.rig, looks, rng), looks.edges
         corners = (each.outline[0] for each in scene.obstacles)
         self._posts = np.reshape([each.mean(0) for each in corners if np.ptp(each, axis=0).max() < THIN_M], (-1, 2))

@@ -8,6 +8,7 @@ from copark_ros.sensing import view
 from copark_ros.sensing.resample import Resampler
 from copark_ros.sim.cameras import Cameras
 from copark_ros.sim.looks import Looks
+from copark_ros.sim.scene import Mover
 from copark_ros.sim.weather import RAINS, Weather, WeatheredLens
 
 SIZES = [(320, 180), (1280, 720)]
@@ -53,3 +54,21 @@ def test_wet_ground_mirrors_a_wall_as_far_down_as_it_stands_high(open_lot):
     x, _, z = rig.front.position_m
     first_of_the_sky = view.ELEVATIONS_RAD[(columns[1] - columns[0] > 40) & (view.ELEVATIONS_RAD < 0)][0]
     assert first_of_the_sky == pytest.approx(-math.atan((z + 1) / (6.7 - x)), abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_camouflage_gives_a_persons_legs_the_colour_of_the_ground(open_lot, seed):
+    scene, rig = open_lot(movers=[Mover(size_m=(0.4, 0.5), track=[(0, 0, 0, 0)])]), surround_rig(SALOON)
+
+    def legs(camouflage, place):
+        looks = Looks(scene, np.random.default_rng(seed), most_patches=0)
+        looks.camouflage = camouflage
+        (frame,) = Cameras(SALOON, rig, looks, np.random.default_rng(0)).capture((0, 0, 0), [place], [0])
+        rows = (view.ELEVATIONS_RAD < -0.15) & (view.ELEVATIONS_RAD > -0.4)
+        return Resampler(0, rig.front, rig.front.lens)(frame)[rows, 62:66].mean((0, 1))
+
+    ground = legs(0, (-50, 0, 0))
+    plain, half, hidden = (legs(each, (5, 0, 0)) for each in (0, 0.5, 1))
+    assert hidden == pytest.approx(ground, rel=0.12)
+    assert plain != pytest.approx(ground, rel=0.12)
+    assert half == pytest.approx((plain + hidden) / 2, abs=2)
