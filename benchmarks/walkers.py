@@ -15,7 +15,7 @@ import numpy as np
 from copark_ros.core.geometry import Pose, compose
 from copark_ros.core.messages import Mail
 from copark_ros.core.settings import PolicySettings
-from copark_ros.harness.run import Conditions, run_scene
+from copark_ros.harness.run import MOVING_MPS, Conditions, run_scene
 from copark_ros.sim import dynamics
 from copark_ros.sim.car import SimulatedCar
 from copark_ros.sim.disturbances import parse_disturbances
@@ -26,7 +26,7 @@ from copark_ros.stack.lockstep import LockStep
 
 SCENES_SEED, SIZE_M = 779, (0.4, 0.5)
 MEETING_S, WALK_MPS, IN_SIGHT_S, AFTER_S = (6.0, 10.0), (0.7, 1.9), 3.5, 1.5
-DRIVING_MPS, MOVING_MPS = 0.4, 0.01
+DRIVING_MPS = 0.4
 FAR_OFF = Mover(size_m=SIZE_M, track=[(0, 500, 500, 0)])  # so that both drives draw the same looks
 
 

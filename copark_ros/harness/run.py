@@ -34,6 +34,7 @@ PATIENCE_S = 5.0  # how long the simulated person waits for a stack that will no
 REST_S = 0.6
 SLIDING_S = 5.0  # on a slippery slope even the person cannot stop the car
 CLEARANCE_LIMIT_M = 2.0
+MOVING_MPS = 0.01
 SIMULATORS = {"prisms": "car:SimulatedCar", "mujoco": "mujoco.car:MujocoCar"}
 
 Watcher = Callable[[float, SimulatedCar, Mail], None]
@@ -129,7 +130,7 @@ def attend(car: SimulatedCar, status: Status, arm: bool = True) -> None:
 
 def _clearance(car: SimulatedCar, scene: Scene, edges: np.ndarray) -> float:
     """Standing still while someone walks into the car is no contact."""
-    if car.walkers and abs(car.state[dynamics.SPEED]) > 0.01:
+    if car.walkers and abs(car.state[dynamics.SPEED]) > MOVING_MPS:
         edges = np.concatenate([edges, *car.mover_edges()])
     return clearance_at(edges, car.pose, scene.vehicle.hull, CLEARANCE_LIMIT_M)
 
