@@ -135,6 +135,7 @@ def _parser() -> argparse.ArgumentParser:
         "adapter",
         "weather",
         "self-play",
+        "tyres",
         "at-random",
         "outcome",
         "int8",

@@ -22,7 +22,8 @@ f32 = np.float32
 
 # Columns of `Batch.episode`.
 (SCENE, TIME_S, LIMIT_S, FROM_START, TRIM, REQUEST, TICK, DELAY, POTENTIAL) = range(9)
-(STEER_GAIN, PEDAL_GAIN, SLOPE, DOWNHILL, NOISE, NOISE_AT, ROLLED_M, HARSH_S, GAVE_WAY_S, TILT) = range(9, 19)
+(STEER_GAIN, PEDAL_GAIN, SLOPE, DOWNHILL, NOISE, NOISE_AT, ROLLED_M, HARSH_S, GAVE_WAY_S) = range(9, 18)
+(TYRE_LAG_M, TYRE_RAD, TILT) = range(18, 21)
 EPISODE_SIZE = TILT + 4
 # Columns of `Batch.errors`: where a camera's noise starts, and a run of columns that is wrong by a factor or a phantom.
 (FRESH_AT, FIRST, LENGTH, FACTOR, PHANTOM_M, ERROR_SIZE) = range(6)

@@ -46,6 +46,8 @@ from copark_ros.training.batch import (
     TILT,
     TIME_S,
     TRIM,
+    TYRE_LAG_M,
+    TYRE_RAD,
     Batch,
     Scenes,
     empty_batch,
@@ -56,6 +58,7 @@ from copark_ros.vehicle import actuation
 
 for _plain in (
     cv.refresh,
+    actuation.trailing,
     *(approach.lined_up, approach.arrival_speed, approach.damping, actuation.interlock, actuation.press),
 ):
     register_jitable(fastmath=True, error_model="numpy")(_plain)
@@ -101,7 +104,9 @@ def wander(edges: Array, pose: Pose, car: Array, legs: int, margin_m: float, scr
 
 
 @njit(fastmath=True)
-def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: float, scratch: Array) -> None:
+def _restart(
+    b: Batch, n: int, scenes: Scenes, wander_share: float, lag_m: float, limit_s: float, scratch: Array
+) -> None:
     episode, state = b.episode[n], b.state[n]
     scene = np.random.randint(len(scenes.start))
     car, edges = scenes.body[scene], scenes.edges[scenes.first_edge[scene] : scenes.first_edge[scene + 1]]
@@ -125,6 +130,8 @@ def _restart(b: Batch, n: int, scenes: Scenes, wander_share: float, limit_s: flo
     episode[DOWNHILL] = np.random.uniform(0, math.tau)
     episode[NOISE], episode[NOISE_AT] = np.random.uniform(0.3, 1.6), np.random.randint(NOISE_SAMPLES - POINTS)
     episode[TILT:] = np.random.uniform(-0.007, 0.007, 4)
+    if lag_m and np.random.random() < 0.5:
+        episode[TYRE_LAG_M], episode[TYRE_RAD] = lag_m * np.random.random(), state[dyn.STEER]
     b.cache[n, cv.RADIUS_M] = car[3] / math.tan(car[4])
     b.cache[n, cv.TAKEOVER] = np.random.random() * (np.random.random() < 0.1)
     cv.refresh(
@@ -144,9 +151,7 @@ def _drive(b: Batch, n: int, edges: Array, car: Array, share_of_lock: float, wan
         else steer_gain
     )
     pedal_gain, brake_ticks = episode[PEDAL_GAIN], round(up.value(up.BRAKE_DELAY, b.upsets[n, up.BRAKE_DELAY]) / DT_S)
-    plant = dyn.Plant(  # Numba fills in no defaults
-        car[3], car[4], steer_gain, pedal_gain, friction, episode[SLOPE], episode[DOWNHILL], dyn.DEAD_BAND_OF_LOCK, 0.0
-    )
+    slope_rad, downhill_rad = episode[SLOPE], episode[DOWNHILL]
     count = b.point_count[n]
     xs, ys, errors = b.points[n, 0, :count], b.points[n, 1, :count], b.points[n, 2, :count]
     steer_rad, free_m = sweep.sweep(
@@ -180,6 +185,11 @@ def _drive(b: Batch, n: int, edges: Array, car: Array, share_of_lock: float, wan
         throttle, brake, episode[TRIM] = actuation.press(PEDALS, allowed, speed, state[dyn.PITCH], episode[TRIM], DT_S)
         b.brake_queue[n, now % DELAY_SLOTS], steer_before, accel_before = brake, state[dyn.STEER], state[dyn.ACCEL]
         brake = b.brake_queue[n, (now - brake_ticks) % DELAY_SLOTS]
+        episode[TYRE_RAD] = actuation.trailing(episode[TYRE_RAD], steer_before, speed * DT_S, episode[TYRE_LAG_M])
+        stray_rad = steer_gain * (episode[TYRE_RAD] - steer_before)
+        plant = dyn.Plant(  # Numba fills in no defaults
+            car[3], car[4], steer_gain, pedal_gain, friction, slope_rad, downhill_rad, dyn.DEAD_BAND_OF_LOCK, stray_rad
+        )
         dyn.advance(state, plant, queue[(now - int(episode[DELAY])) % DELAY_SLOTS], throttle, brake, request, DT_S)
         brisk = speed != 0 and abs(state[dyn.STEER] - steer_before) > BRISK_LOCKS_A_SECOND * car[4] * DT_S
         episode[HARSH_S] += DT_S * brisk + DT_S * (abs(state[dyn.ACCEL] - accel_before) > JERKY_MPS3 * DT_S)
@@ -206,6 +216,7 @@ def _step(
     actions: Array,
     slack: float,
     wander_share: float,
+    tyre_lag_m: float,
     error_span_m: float,
     noise: Array,
     sight: Array,
@@ -273,7 +284,7 @@ def _step(
         if ending != RUNNING and lingers and episode[LIMIT_S] > 0:
             episode[LIMIT_S] = 0
         elif ending != RUNNING:
-            _restart(b, n, scenes, wander_share, stakes.limit_s, scratch)
+            _restart(b, n, scenes, wander_share, tyre_lag_m, stakes.limit_s, scratch)
             scene = int(episode[SCENE])
             car, edges = scenes.body[scene], scenes.edges[scenes.first_edge[scene] : scenes.first_edge[scene + 1]]
             local = into_frame(edges, (state[dyn.X], state[dyn.Y], state[dyn.YAW]), scratch)
@@ -291,6 +302,7 @@ class DrivingEnv:
     def __init__(self, scenes: Scenes, size: int, seed: int, wander_share: float = 0.0, stakes: Stakes = USUAL) -> None:
         self.scenes, self.wander_share, self._stakes = scenes, wander_share, stakes
         self.slack = 1.0  # times the parking tolerances
+        self.tyre_lag_m = 0.0  # in half the episodes, the tyres trail the steering by up to this
         self.error_span_m = 0.0  # how far the car must move for vision's errors to change; at 0 they always do
         self.sight = np.tile((1.0, 0.0), (up.FRICTION, 1))  # undisturbed, and at the bound of each kind for the sensors
         self.lingers = False  # an episode that ends is still observed, and restarts in the next step
@@ -307,6 +319,7 @@ class DrivingEnv:
             actions.astype(np.float64),
             self.slack,
             self.wander_share,
+            self.tyre_lag_m,
             self.error_span_m,
             self._noise,
             self.sight,

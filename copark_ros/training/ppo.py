@@ -46,6 +46,7 @@ class PpoSettings:
     first_slack: float = 6.0  # times the parking tolerances; it shrinks to 1 as success rises
     first_wander_share: float = 0.6  # of episodes that start part of the way in; it falls to a quarter
     error_span_m: float = 0.0
+    tyre_lag_m: float = 0.0
     tight_sevenths: int = 1  # of the scenes
     stakes: Stakes = USUAL
     seed: int = 0
@@ -144,7 +145,11 @@ class Arena:
         ]
         self.games = [Game(env, driver, disturber) for env in envs]
         for env in envs:
-            env.slack, env.error_span_m = settings.first_slack, settings.error_span_m
+            env.slack, env.error_span_m, env.tyre_lag_m = (
+                settings.first_slack,
+                settings.error_span_m,
+                settings.tyre_lag_m,
+            )
 
     def roll_out(self) -> tuple[dict[str, Tensor], Array]:
         if not self._cluster:

@@ -82,6 +82,8 @@ SELF_PLAY = PlaySettings(
     stakes=TIGHTEN.stakes._replace(form=LAYERED),
 )
 AT_RANDOM = replace(SELF_PLAY, name="at-random", disturber_share=0.0)  # what self-play is compared with
+# A driver whose tyres always followed the rim at once makes moves at a kerb that are too short for real ones to turn.
+TYRES = replace(SELF_PLAY, name="tyres", tyre_lag_m=0.45, first_magnitude=1.0)
 ATTACK = replace(
     SELF_PLAY, name="attack", updates=120, scenes=4000, calm_share=0.0, first_wander_share=0.0, tight_sevenths=1
 )
@@ -100,7 +102,7 @@ MASTER = replace(
     crowd_share=0.3,
     kept_share=0.7,
 )
-DRIVER_ALONE = {each.name: each for each in (SELF_PLAY, AT_RANDOM, BY_OUTCOME)}
+DRIVER_ALONE = {each.name: each for each in (SELF_PLAY, TYRES, AT_RANDOM, BY_OUTCOME)}
 VISION_ALONE = {each.name: each for each in (WEATHER, MASTER)}
 MASTER_SLOTS = replace(SLOTS, name="master-slots", steps=13_000, batch=128, pool_shards=500, steps_per_shard=18)
 TUNE = replace(HARDEN, name="tune", steps=1500, rate=3e-4, shard_scenes=20, pool_shards=40, steps_per_shard=60)

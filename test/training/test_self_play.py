@@ -16,7 +16,7 @@ from copark_ros.sim import dynamics as dyn
 from copark_ros.sim.scene import Obstacle, load_scenes
 from copark_ros.training import ppo, recipe, self_play, stages, vision_data
 from copark_ros.training import upsets as up
-from copark_ros.training.batch import pack
+from copark_ros.training.batch import TYRE_LAG_M, pack
 from copark_ros.training.driving_env import DrivingEnv
 from copark_ros.training.rewards import CONTACT, PARKED
 
@@ -134,3 +134,14 @@ def test_a_crowd_is_in_the_labels_of_the_views_that_show_it(open_lot):
     assert (ranges[:4] != ranges[4:8]).any()  # nothing else differs between two views from one pose
     changed = np.abs(views[:4].astype(int) - views[4:8]).max(axis=(1, 3)) > 25
     assert changed[np.abs(ranges[:4] - ranges[4:8]) > 0.5].mean() > 0.9
+
+
+def test_tyres_that_trail_cost_a_car_that_sets_off_at_full_lock_some_of_its_turn(open_lot):
+    env = DrivingEnv(pack([open_lot(goal=(-9, 0, 0))] * 2), 2, 0)
+    env.place(np.array([(9.0, 0, 0)] * 2), np.ones(2), np.zeros(2), np.zeros(2))
+    env.batch.episode[1, TYRE_LAG_M] = 0.3
+    for _ in range(20):
+        env.step(np.array([(1.0, 0.6)] * 2))
+    prompt_rad, trailing_rad = env.batch.state[:, dyn.YAW]
+    # The angle closes as 1 - exp(-s / lag), which costs about one lag of the way at full lock.
+    assert prompt_rad - trailing_rad == pytest.approx(0.3 * math.tan(0.62) / 2.8, rel=0.2)
