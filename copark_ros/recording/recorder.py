@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import time
 from collections import deque
@@ -21,7 +22,7 @@ from copark_ros.recording.reader import decoder
 from copark_ros.recording.writer import BagWriter, Description
 from copark_ros.ros.host import LAST_BRAKING_S
 from copark_ros.ros.journal import BAG_NAMES, JOURNAL_QOS, JOURNAL_TOPIC, Journal, Step, unpack
-from copark_ros.ros.node import on_ending_signal, ros_node
+from copark_ros.ros.node import LAST_MOMENT_S, on_ending_signal, ros_node
 from copark_ros.stack.graph import GRAPH
 from copark_ros.stack.lockstep import Witness
 from copark_ros.stack.supervisor import CANCELLED
@@ -137,6 +138,12 @@ def serve(settings: Settings, folder: Path, record: bool, raw_frames: bool) -> N
         while time.monotonic() < min(deadline, heard + 0.5):
             executor.spin_once(0.1)
             heard, steps = time.monotonic() if recorder.steps > steps else heard, recorder.steps
+        for _ in range(BACKLOG):  # so does all that still waits for the recorder
+            signal.alarm(LAST_MOMENT_S)  # it is not hanging
+            executor.spin_once(0.001)
+            if recorder.steps == steps:
+                break
+            steps = recorder.steps
 
 
 @contextmanager

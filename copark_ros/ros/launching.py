@@ -49,6 +49,8 @@ def graph(params: Path, context: LaunchContext) -> list[Node]:
     recorder = ["recorder", "--out", LaunchConfiguration("bags").perform(context)]
     options = ["--params", str(params), *["--record"] * record, *["--raw-frames"] * raw_frames]
     return [
-        copark(*command, *options, respawn=True, respawn_delay=2.0)
+        copark(
+            *command, *options, respawn=True, respawn_delay=2.0, sigkill_timeout="30"
+        )  # for a recorder that is behind
         for command in (recorder, *(["node", entry.name] for entry in GRAPH))
     ]
