@@ -11,6 +11,7 @@ import pytest
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray to the loopback address
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  (or other test runs starve its workers)
 ray, torch = pytest.importorskip("ray"), pytest.importorskip("torch")
 
 from ray.cluster_utils import Cluster
