@@ -35,7 +35,10 @@ class Graph:
     def start(self, name):
         """The simulated car comes first, since a real one does not fall behind when the computer is busy."""
         job = ["recorder", "--out", self.params.parent] if name == "recorder" else ["node", name]
-        self.processes[name] = subprocess.Popen(["nice", "-n", "7", *COPARK, *job, "--record", "--params", self.params])
+        niceness = "2" if name == "recorder" else "7"  # it adds five itself, and a full computer would then starve it
+        self.processes[name] = subprocess.Popen(
+            ["nice", "-n", niceness, *COPARK, *job, "--record", "--params", self.params]
+        )
 
     def kill(self, name):
         """A killed process leaves its DDS shared memory behind."""
