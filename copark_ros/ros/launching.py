@@ -14,6 +14,7 @@ from copark_ros.core.files import shipped
 from copark_ros.ros.dds import profile_environment
 from copark_ros.stack.graph import GRAPH
 
+CATCHING_UP_S = 30  # a recorder that is behind may need this long after Ctrl-C
 ARGUMENTS = [
     DeclareLaunchArgument("rviz", default_value="true", description="Whether to start RViz"),
     DeclareLaunchArgument("record", default_value="false", description="Whether to record the whole run"),
@@ -49,8 +50,6 @@ def graph(params: Path, context: LaunchContext) -> list[Node]:
     recorder = ["recorder", "--out", LaunchConfiguration("bags").perform(context)]
     options = ["--params", str(params), *["--record"] * record, *["--raw-frames"] * raw_frames]
     return [
-        copark(
-            *command, *options, respawn=True, respawn_delay=2.0, sigkill_timeout="30"
-        )  # for a recorder that is behind
+        copark(*command, *options, respawn=True, respawn_delay=2.0, sigkill_timeout=str(CATCHING_UP_S))
         for command in (recorder, *(["node", entry.name] for entry in GRAPH))
     ]

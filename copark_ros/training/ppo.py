@@ -145,11 +145,8 @@ class Arena:
         ]
         self.games = [Game(env, driver, disturber) for env in envs]
         for env in envs:
-            env.slack, env.error_span_m, env.tyre_lag_m = (
-                settings.first_slack,
-                settings.error_span_m,
-                settings.tyre_lag_m,
-            )
+            env.slack, env.error_span_m = settings.first_slack, settings.error_span_m
+            env.tyre_lag_m = settings.tyre_lag_m
 
     def roll_out(self) -> tuple[dict[str, Tensor], Array]:
         if not self._cluster:
