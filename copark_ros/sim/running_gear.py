@@ -3,6 +3,7 @@
 import math
 
 from copark_ros.sim.disturbances import Disturbances
+from copark_ros.vehicle.actuation import trailing
 
 KERB_KG = 1800.0
 SAG = 0.04  # how much of its radius a tyre loses under the empty car, at the right pressure
@@ -30,6 +31,6 @@ class RunningGear:
         if not self._slip:
             return wheel_rad - linked_rad
         # A tyre must roll some way before it follows its rim. A car that understeers forwards oversteers in reverse.
-        self._tyre_rad += (wheel_rad - self._tyre_rad) * min(1.0, metres / (RELAXATION_M * self._slip))
+        self._tyre_rad = trailing(self._tyre_rad, wheel_rad, metres, RELAXATION_M * self._slip)
         sideways_mps2 = speed_mps * abs(speed_mps) * math.tan(self._tyre_rad) / self._wheelbase_m
         return self._tyre_rad - self._slip * UNDERSTEER_RAD_PER_MPS2 * sideways_mps2 - linked_rad

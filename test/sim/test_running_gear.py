@@ -27,3 +27,10 @@ def test_a_soft_loaded_tyre_is_smaller_and_slips_more():
     gear = RunningGear(SALOON.wheelbase_m, Disturbances(load_kg=450, tyre_pressure=0.625))
     assert (gear.pedal_gain, gear.radius_share) == pytest.approx((0.8, 0.96))
     assert settled_deg(2, tyre_slip=1, load_kg=450, tyre_pressure=0.625) == pytest.approx(-0.277, abs=1e-3)
+
+
+@pytest.mark.parametrize("steps", [1, 30, 3000])
+def test_tyres_have_1_over_e_of_a_turn_left_after_their_relaxation_length_whatever_the_step(steps):
+    gear = RunningGear(SALOON.wheelbase_m, Disturbances(tyre_slip=1))
+    strays_rad = [gear.stray_rad(0.4, 0.01, 30 / steps) for _ in range(steps)]
+    assert strays_rad[-1] == pytest.approx(-0.4 / math.e, abs=1e-5)
