@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 import time
 from collections import deque
@@ -22,7 +21,7 @@ from copark_ros.recording.reader import decoder
 from copark_ros.recording.writer import BagWriter, Description
 from copark_ros.ros.host import LAST_BRAKING_S
 from copark_ros.ros.journal import BAG_NAMES, JOURNAL_QOS, JOURNAL_TOPIC, Journal, Step, unpack
-from copark_ros.ros.node import LAST_MOMENT_S, on_ending_signal, ros_node
+from copark_ros.ros.node import allow_last_moment, on_ending_signal, ros_node
 from copark_ros.stack.graph import GRAPH
 from copark_ros.stack.lockstep import Witness
 from copark_ros.stack.supervisor import CANCELLED
@@ -139,7 +138,7 @@ def serve(settings: Settings, folder: Path, record: bool, raw_frames: bool) -> N
             executor.spin_once(0.1)
             heard, steps = time.monotonic() if recorder.steps > steps else heard, recorder.steps
         for _ in range(BACKLOG):  # so does all that still waits for the recorder
-            signal.alarm(LAST_MOMENT_S)  # it is not hanging
+            allow_last_moment()
             executor.spin_once(0.001)
             if recorder.steps == steps:
                 break

@@ -61,6 +61,11 @@ def end_with_parent(pid: int) -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
+def allow_last_moment() -> None:
+    """A node must end even if it hangs on its way out. One that is getting on may ask again."""
+    signal.alarm(LAST_MOMENT_S)
+
+
 def on_ending_signal(act: Callable[[], None]) -> threading.Event:
     """Python's own handlers wait until the executor wakes, which is too late for the brakes. A thread does not."""
     signalled, (heard, told) = threading.Event(), os.pipe()
@@ -71,7 +76,7 @@ def on_ending_signal(act: Callable[[], None]) -> threading.Event:
 
     def wait() -> None:
         os.read(heard, 1)
-        signal.alarm(LAST_MOMENT_S)  # a node must end even if it hangs on its way out
+        allow_last_moment()
         act()
         signalled.set()
 
