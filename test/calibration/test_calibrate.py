@@ -75,6 +75,7 @@ def test_once_calibrated_the_steering_reads_how_the_car_turns(folder):
     assert read_rad == pytest.approx(math.atan(2.8 * trial.log[-1].yaw_rate / trial.speed_mps), abs=0.012)
 
 
+@pytest.mark.slow
 def test_refreshed_statistics_go_into_a_model_that_the_file_names(folder, tmp_path, monkeypatch):
     monkeypatch.setattr("copark_ros.calibration.normalising.RENDERED_SCENES", 1)
     monkeypatch.setattr("copark_ros.calibration.session.calibrate", lambda *_: [])
@@ -85,6 +86,7 @@ def test_refreshed_statistics_go_into_a_model_that_the_file_names(folder, tmp_pa
     check_models(policy)
 
 
+@pytest.mark.slow
 def test_a_reference_in_the_bag_gives_the_wheels_scale(folder, tmp_path):
     """The reference says that the car goes 3 % faster than its wheels do."""
     recording = open_recording(Bag(folder / "bag"))

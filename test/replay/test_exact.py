@@ -17,6 +17,7 @@ from copark_ros.recording.rosbag2 import Bag
 from copark_ros.replay import compare
 from copark_ros.vehicle import actuation
 from support.bags import recorded
+from support.marks import slow
 
 ONE_PERCENT = "--set", "adapter.gains=[1.01, 1.01, 1.01]"
 
@@ -33,7 +34,7 @@ def replay(tmp_path, capsys, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("kit", ["copark", "cart", "pacmod3", "ackermann"])
+@pytest.mark.parametrize("kit", ["copark", "cart", "ackermann", *slow("pacmod3")])
 def test_with_nothing_changed_every_byte_is_the_same(replay, kit):
     bag, frames = recorded(kit)
     status, said = replay(bag)

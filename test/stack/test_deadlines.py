@@ -5,7 +5,7 @@ A deadline runs from when the evidence arrives, or was due, to the first frame t
 
 import math
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,7 +23,9 @@ from support.kits import fitted
 from support.marks import slow
 from support.trial import GOALS, Trial, cloned, lot, under_way
 
+VENDORS = ["pacmod3", "pix_hooke", "raptor"]
 phases = pytest.mark.parametrize("phase", GOALS)
+repeated_phases = pytest.mark.parametrize("phase", ["R", *slow("D", "mid-shift")])
 
 
 def brakes(orders):
@@ -188,7 +190,7 @@ def test_a_fault_stops_the_car_in_time_and_is_named(fault, phase):
     assert said in trial.status.reason
 
 
-@phases
+@repeated_phases
 @pytest.mark.parametrize(("kit", "period_ms"), [("pacmod3", 33), *slow(("raptor", 20), ("pix_hooke", 20))])
 @pytest.mark.parametrize("fault", ["NaN command", "emergency stop", "stale IMU", "stuck steering"])
 def test_a_slower_kit_adds_only_its_period(fault, kit, period_ms, phase):
@@ -198,7 +200,7 @@ def test_a_slower_kit_adds_only_its_period(fault, kit, period_ms, phase):
     assert said in trial.status.reason
 
 
-@phases
+@repeated_phases
 def test_the_joystick_stops_the_car_when_released_or_unplugged(phase):
     trial = under_way(phase, "raptor")
     trial.car.dead_man = False
@@ -236,8 +238,14 @@ def test_an_emergency_stop_brakes_harder_than_a_cancel():
     assert distances[0] < 0.7 * distances[1]
 
 
-@phases
-@pytest.mark.parametrize("kit", ["copark", "pacmod3", "raptor", "pix_hooke"])
+@pytest.mark.parametrize(
+    ("kit", "phase"),
+    [
+        *product(["copark"], GOALS),
+        *product(VENDORS, ["R"]),
+        *slow(*product(VENDORS, ["D", "mid-shift"])),
+    ],
+)
 def test_the_driver_gets_the_car_in_time_and_keeps_it_until_arming_again(kit, phase):
     trial = under_way(phase, kit)
     trial.car.driver_overrides = True
@@ -252,8 +260,10 @@ def test_the_driver_gets_the_car_in_time_and_keeps_it_until_arming_again(kit, ph
     trial.until(lambda: abs(trial.speed_mps) > 0.2, seconds=6)
 
 
-@phases
-@pytest.mark.parametrize("sensor", ["cameras", "ultrasonics"])
+@pytest.mark.parametrize(
+    ("sensor", "phase"),
+    [*product(["cameras", "ultrasonics"], "DR"), ("cameras", "mid-shift"), *slow(("ultrasonics", "mid-shift"))],
+)
 def test_an_obstacle_pauses_the_car_until_the_way_has_been_clear_for_a_second(sensor, phase):
     """A wall appears close off both ends, to that sensor alone."""
     trial, present = under_way(phase, ultrasonics=sensor == "ultrasonics"), [True]
@@ -285,8 +295,9 @@ def test_an_obstacle_pauses_the_car_until_the_way_has_been_clear_for_a_second(se
     trial.until(lambda: abs(trial.speed_mps) > 0.1, seconds=5)
 
 
-@phases
-@pytest.mark.parametrize("kit", ["copark", "raptor"])
+@pytest.mark.parametrize(
+    ("kit", "phase"), [*product(["copark"], GOALS), ("raptor", "R"), *slow(("raptor", "D"), ("raptor", "mid-shift"))]
+)
 @pytest.mark.parametrize("outage", ["bus-off", "frozen writer"])
 def test_silence_raises_an_alarm_and_recovery_stops_the_car(outage, kit, phase):
     """The project's kit brakes by itself. The other coasts, so the writer must take it back."""
@@ -306,7 +317,7 @@ def test_silence_raises_an_alarm_and_recovery_stops_the_car(outage, kit, phase):
     assert (trial.status.state, trial.speed_mps, trial.car.state[dyn.GEAR]) == (State.STOPPED, 0, PARK)
 
 
-@phases
+@repeated_phases
 @pytest.mark.parametrize("entry", GRAPH, ids=lambda entry: entry.name)
 def test_a_node_that_dies_stops_the_car_and_its_restart_never_arms(entry, phase):
     trial = under_way(phase)
@@ -318,7 +329,7 @@ def test_a_node_that_dies_stops_the_car_and_its_restart_never_arms(entry, phase)
     assert trial.status.reason
 
 
-@phases
+@repeated_phases
 def test_a_restart_too_quick_to_miss_never_carries_on_with_the_old_goal(phase):
     for entry in (each for each in GRAPH if each.name in ("can_writer", "supervisor", "motion_fusion")):
         trial = under_way(phase)
@@ -343,7 +354,7 @@ def test_frames_that_a_driver_held_through_a_stall_do_not_move_the_car():
     assert trial.car.state[dyn.GEAR] == PARK
 
 
-@pytest.mark.parametrize("kit", ["pacmod3", "pix_hooke", "raptor"])
+@pytest.mark.parametrize("kit", VENDORS)
 def test_a_stop_at_any_moment_of_setting_off_ends_secured(kit):
     ready = Trial(lot((6, 0, 0)), fitted(kit)).pick()
     ready.heard = None

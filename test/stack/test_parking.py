@@ -27,7 +27,7 @@ def drive(scene, *watchers, **disturbances):
     return run_scene(scene, LockStep(conditions.settings(scene)), conditions, *watchers)
 
 
-@pytest.mark.parametrize(("index", "fleet"), [(1, False), (3, True), *slow((0, False), (2, False))])
+@pytest.mark.parametrize(("index", "fleet"), [(3, True), *slow((0, False), (1, False), (2, False))])
 def test_it_parks(index, fleet):
     scene = generate(5, index, fleet=fleet)
     run = drive(scene)
@@ -56,7 +56,8 @@ def test_it_parks_through_other_kits_and_lets_go_only_once_the_car_is_secured(ki
         assert not trial.orders["enable"]
 
 
-@pytest.mark.parametrize("more", [{"disturbances": Disturbances(camera_skew_s=0.02)}, *slow({"ultrasonics": True})])
+@pytest.mark.slow
+@pytest.mark.parametrize("more", [{"disturbances": Disturbances(camera_skew_s=0.02)}, {"ultrasonics": True}])
 def test_it_parks_with_other_sensors(more):
     scene, conditions = generate(5, 0), Conditions(**more)
     assert score(scene, run_scene(scene, LockStep(conditions.settings(scene)), conditions)).verdict == "parked"
@@ -133,7 +134,7 @@ def test_a_goal_inside_a_parked_car_is_given_up_well_short(index):
     assert run.t_s[-1] < 20
 
 
-@pytest.mark.parametrize(("offset", "height_m"), [(0.8, 1.5), (-0.5, 0.45), *slow((0.0, 1.5))])
+@pytest.mark.parametrize(("offset", "height_m"), [(-0.5, 0.45), *slow((0.8, 1.5), (0.0, 1.5))])
 def test_a_thin_post_in_a_corridor_stops_the_car(open_lot, offset, height_m):
     walls = [Obstacle(kind="wall", points=rectangle((5, y, 0), (0, 20, 0.1)).tolist()) for y in (-1.6, 1.6)]
     scene = open_lot([*walls, Obstacle(points=[(7, offset)], height_m=height_m)], goal=(10, 0, 0), time_limit_s=20)

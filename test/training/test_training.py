@@ -187,6 +187,7 @@ def test_a_model_is_trained_further_on_a_users_scenes(tmp_path, settings, open_l
         recipe.carry_on(tmp_path / "copark.onnx", "all", tmp_path, 0.0002, 0, own)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stage", "half"), [("master", "vision"), ("outcome", "driver")])
 def test_a_stage_trains_its_half_and_keeps_the_other(tmp_path, settings, monkeypatch, stage, half):
     monkeypatch.setitem(recipe.VISION_ALONE, "master", replace(recipe.MASTER, batch=8))
