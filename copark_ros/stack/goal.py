@@ -9,6 +9,7 @@ from copark_ros.core.settings import Settings
 from copark_ros.sensing.occupied import occupancy
 from copark_ros.sensing.view import camera_positions
 from copark_ros.stack import choice
+from copark_ros.stack.depth import Depth
 
 NO_GOAL = "waiting for a goal"
 MAX_GOAL_M, MATCHED_GOAL_M = 15.0, 25.0  # by wheels alone, and with scan matching
@@ -35,6 +36,7 @@ class Goal:
     def drop(self, why: str) -> None:
         self.pose: Pose | None = None
         self._click = self._shown = (0.0, 0.0, 0.0)  # of the car's middle; the second as it was at arming
+        self._depth = Depth()
         self.searching, self._refusal, self._jumped_ns, self._agreed_ns = False, "", NEVER_NS, NEVER_NS
         self._why_none, self._occupied_ns, self._strayed_m, self._driven_m = why, 0.0, 0.0, 0.0
 
@@ -74,7 +76,8 @@ class Goal:
         if self.pose is None or self.searching or not self._snaps:
             return
         middle, self._refusal = choice.snapped(places, self._click, self._hull)
-        if armed and middle == self._click:  # the slot is lost, or was never found
+        lost = middle == self._click  # or was never found
+        if armed and lost:
             middle = self._shown
         ends = [(self._hull[1], 0.0), (-self._hull[1], 0.0)]
         if max(map(math.dist, transform(middle, ends), transform(self._shown, ends))) > MOST_REFINED_M:
@@ -87,6 +90,9 @@ class Goal:
         elif abs(self._motion.stamp_ns - self._agreed_ns) < SECOND_LOOK_NS and not self._is_near:
             self._refusal = ""
             return
+        if armed and not lost:
+            self._depth.note(middle, self._motion.pose)
+            middle = self._depth.steadied() if self._is_near else middle
         if moved_m(self.pose, self._rear_axle(middle)) > UNMOVED_M:
             self.pose = self._rear_axle(middle)
 

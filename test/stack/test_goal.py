@@ -94,6 +94,23 @@ def test_a_passing_misfit_neither_moves_the_goal_nor_stops_the_car(settings):
         assert (goal.pose[0], bool(goal.fault(armed=True))) == (pytest.approx(5.6 if stops else 3.6), stops)
 
 
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize(
+    ("from_m", "jump_m", "moved_m"), [(1, 0.35, 0.1), (1, -0.35, -0.1), (1, 0.08, 0.08), (3, 0.35, 0.35)]
+)
+def test_a_late_fit_moves_the_goal_only_a_little_along_the_slot_but_fully_across(
+    settings, way, from_m, jump_m, moved_m
+):
+    """The car drives in from 6 m, and then stands. The fit changes when it has `from_m` to go."""
+    goal = Goal(settings)
+    goal.track(Motion(0, x_m=3.6 - 6 * way), armed=False)
+    goal.take(Click(0, "odom", (5.3, 0, 0)))
+    for n, to_go_m in enumerate([*np.arange(6, 0, -0.2), *[0] * 30]):
+        goal.track(Motion(n * 10**9, x_m=3.6 - way * to_go_m, speed_mps=0.2), armed=True)
+        goal.snap([BAY._replace(x_m=5 + jump_m, y_m=0.2) if to_go_m < from_m else BAY], armed=True)
+    assert (goal.pose, goal.fault(armed=True)) == (pytest.approx((3.6 + moved_m, 0.2, 0)), "")
+
+
 def test_a_search_goes_the_way_that_the_car_points_at_arming(settings):
     goal = Goal(settings)
     goal.track(Motion(0), armed=False)
