@@ -1,4 +1,4 @@
-"""How far along its slot the goal lies. From close by, a wall's foot or a shadow can pass for the slot's end."""
+"""How far along its slot the goal lies. From close by, a fit now and then misplaces the slot's end."""
 
 import math
 from collections import deque
