@@ -25,7 +25,14 @@ from support.trial import GOALS, Trial, cloned, lot, under_way
 
 VENDORS = ["pacmod3", "pix_hooke", "raptor"]
 phases = pytest.mark.parametrize("phase", GOALS)
-repeated_phases = pytest.mark.parametrize("phase", ["R", *slow("D", "mid-shift")])
+REPEATS = ["D", "mid-shift"]
+repeated_phases = pytest.mark.parametrize("phase", ["R", *slow(*REPEATS)])
+
+
+def phases_with_kits(*others):
+    """The project's kit in every phase. For the others, all but reverse are slow tests."""
+    cases = [*product(["copark"], GOALS), *product(others, ["R"]), *slow(*product(others, REPEATS))]
+    return pytest.mark.parametrize(("kit", "phase"), cases)
 
 
 def brakes(orders):
@@ -238,14 +245,7 @@ def test_an_emergency_stop_brakes_harder_than_a_cancel():
     assert distances[0] < 0.7 * distances[1]
 
 
-@pytest.mark.parametrize(
-    ("kit", "phase"),
-    [
-        *product(["copark"], GOALS),
-        *product(VENDORS, ["R"]),
-        *slow(*product(VENDORS, ["D", "mid-shift"])),
-    ],
-)
+@phases_with_kits(*VENDORS)
 def test_the_driver_gets_the_car_in_time_and_keeps_it_until_arming_again(kit, phase):
     trial = under_way(phase, kit)
     trial.car.driver_overrides = True
@@ -295,9 +295,7 @@ def test_an_obstacle_pauses_the_car_until_the_way_has_been_clear_for_a_second(se
     trial.until(lambda: abs(trial.speed_mps) > 0.1, seconds=5)
 
 
-@pytest.mark.parametrize(
-    ("kit", "phase"), [*product(["copark"], GOALS), ("raptor", "R"), *slow(("raptor", "D"), ("raptor", "mid-shift"))]
-)
+@phases_with_kits("raptor")
 @pytest.mark.parametrize("outage", ["bus-off", "frozen writer"])
 def test_silence_raises_an_alarm_and_recovery_stops_the_car(outage, kit, phase):
     """The project's kit brakes by itself. The other coasts, so the writer must take it back."""
